@@ -1,0 +1,334 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Argument(_message.Message):
+    __slots__ = ["boolean", "data", "integer", "real", "tensor"]
+    BOOLEAN_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    INTEGER_FIELD_NUMBER: _ClassVar[int]
+    REAL_FIELD_NUMBER: _ClassVar[int]
+    TENSOR_FIELD_NUMBER: _ClassVar[int]
+    boolean: bool
+    data: TensorData
+    integer: int
+    real: float
+    tensor: TensorRef
+    def __init__(self, tensor: _Optional[_Union[TensorRef, _Mapping]] = ..., data: _Optional[_Union[TensorData, _Mapping]] = ..., real: _Optional[float] = ..., integer: _Optional[int] = ..., boolean: bool = ...) -> None: ...
+
+class Batch(_message.Message):
+    __slots__ = ["requests"]
+    REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    requests: _containers.RepeatedCompositeFieldContainer[Request]
+    def __init__(self, requests: _Optional[_Iterable[_Union[Request, _Mapping]]] = ...) -> None: ...
+
+class Chunk(_message.Message):
+    __slots__ = ["data", "header"]
+    class Header(_message.Message):
+        __slots__ = ["dtype", "parameter", "shape", "unwritten"]
+        DTYPE_FIELD_NUMBER: _ClassVar[int]
+        PARAMETER_FIELD_NUMBER: _ClassVar[int]
+        SHAPE_FIELD_NUMBER: _ClassVar[int]
+        UNWRITTEN_FIELD_NUMBER: _ClassVar[int]
+        dtype: str
+        parameter: int
+        shape: _containers.RepeatedScalarFieldContainer[int]
+        unwritten: bool
+        def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., parameter: _Optional[int] = ..., unwritten: bool = ...) -> None: ...
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    header: Chunk.Header
+    def __init__(self, header: _Optional[_Union[Chunk.Header, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class CreateStreamRequest(_message.Message):
+    __slots__ = ["handle"]
+    HANDLE_FIELD_NUMBER: _ClassVar[int]
+    handle: int
+    def __init__(self, handle: _Optional[int] = ...) -> None: ...
+
+class CreateTensorRequest(_message.Message):
+    __slots__ = ["handle", "more", "tensor"]
+    HANDLE_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
+    TENSOR_FIELD_NUMBER: _ClassVar[int]
+    handle: int
+    more: bool
+    tensor: TensorData
+    def __init__(self, handle: _Optional[int] = ..., tensor: _Optional[_Union[TensorData, _Mapping]] = ..., more: bool = ...) -> None: ...
+
+class Created(_message.Message):
+    __slots__ = ["handle"]
+    HANDLE_FIELD_NUMBER: _ClassVar[int]
+    handle: int
+    def __init__(self, handle: _Optional[int] = ...) -> None: ...
+
+class Done(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class EndSessionRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class Error(_message.Message):
+    __slots__ = ["kind", "message", "status"]
+    class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    DEVICE_FAULT: Error.Kind
+    IMPOSSIBLE_REQUEST: Error.Kind
+    INTERNAL: Error.Kind
+    INVALID_ARGUMENT: Error.Kind
+    INVALID_HANDLE: Error.Kind
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    OPERATOR: Error.Kind
+    QUOTA_EXCEEDED: Error.Kind
+    SESSION_LOST: Error.Kind
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_REFUSED: Error.Kind
+    UNAVAILABLE: Error.Kind
+    UNWRITTEN_TENSOR: Error.Kind
+    kind: Error.Kind
+    message: str
+    status: int
+    def __init__(self, kind: _Optional[_Union[Error.Kind, str]] = ..., status: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
+
+class ExecuteRequest(_message.Message):
+    __slots__ = ["executor", "stream", "workspace"]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    STREAM_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    executor: int
+    stream: int
+    workspace: TensorRef
+    def __init__(self, executor: _Optional[int] = ..., workspace: _Optional[_Union[TensorRef, _Mapping]] = ..., stream: _Optional[int] = ...) -> None: ...
+
+class GetUsageRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class GetWorkspaceSizeRequest(_message.Message):
+    __slots__ = ["arguments", "handle", "operator", "repeatable"]
+    ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    HANDLE_FIELD_NUMBER: _ClassVar[int]
+    OPERATOR_FIELD_NUMBER: _ClassVar[int]
+    REPEATABLE_FIELD_NUMBER: _ClassVar[int]
+    arguments: _containers.RepeatedCompositeFieldContainer[Argument]
+    handle: int
+    operator: str
+    repeatable: bool
+    def __init__(self, handle: _Optional[int] = ..., operator: _Optional[str] = ..., arguments: _Optional[_Iterable[_Union[Argument, _Mapping]]] = ..., repeatable: bool = ...) -> None: ...
+
+class Layout(_message.Message):
+    __slots__ = ["offset", "shape", "strides"]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    STRIDES_FIELD_NUMBER: _ClassVar[int]
+    offset: int
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    strides: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, shape: _Optional[_Iterable[int]] = ..., strides: _Optional[_Iterable[int]] = ..., offset: _Optional[int] = ...) -> None: ...
+
+class ListOperatorsRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class OperatorList(_message.Message):
+    __slots__ = ["operators"]
+    class Operator(_message.Message):
+        __slots__ = ["name", "parameters", "supported"]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+        SUPPORTED_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        parameters: _containers.RepeatedCompositeFieldContainer[OperatorList.Parameter]
+        supported: bool
+        def __init__(self, name: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[OperatorList.Parameter, _Mapping]]] = ..., supported: bool = ...) -> None: ...
+    class Parameter(_message.Message):
+        __slots__ = ["dtypes", "kind", "name", "output"]
+        DTYPES_FIELD_NUMBER: _ClassVar[int]
+        KIND_FIELD_NUMBER: _ClassVar[int]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        OUTPUT_FIELD_NUMBER: _ClassVar[int]
+        dtypes: _containers.RepeatedScalarFieldContainer[str]
+        kind: str
+        name: str
+        output: bool
+        def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., output: bool = ..., dtypes: _Optional[_Iterable[str]] = ...) -> None: ...
+    OPERATORS_FIELD_NUMBER: _ClassVar[int]
+    operators: _containers.RepeatedCompositeFieldContainer[OperatorList.Operator]
+    def __init__(self, operators: _Optional[_Iterable[_Union[OperatorList.Operator, _Mapping]]] = ...) -> None: ...
+
+class Plan(_message.Message):
+    __slots__ = ["executor", "workspace_size"]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    executor: int
+    workspace_size: int
+    def __init__(self, workspace_size: _Optional[int] = ..., executor: _Optional[int] = ...) -> None: ...
+
+class ReadTensorRequest(_message.Message):
+    __slots__ = ["tensor"]
+    TENSOR_FIELD_NUMBER: _ClassVar[int]
+    tensor: TensorRef
+    def __init__(self, tensor: _Optional[_Union[TensorRef, _Mapping]] = ...) -> None: ...
+
+class RecordEventRequest(_message.Message):
+    __slots__ = ["handle", "stream"]
+    HANDLE_FIELD_NUMBER: _ClassVar[int]
+    STREAM_FIELD_NUMBER: _ClassVar[int]
+    handle: int
+    stream: int
+    def __init__(self, handle: _Optional[int] = ..., stream: _Optional[int] = ...) -> None: ...
+
+class ReleaseRequest(_message.Message):
+    __slots__ = ["handle"]
+    HANDLE_FIELD_NUMBER: _ClassVar[int]
+    handle: int
+    def __init__(self, handle: _Optional[int] = ...) -> None: ...
+
+class Replies(_message.Message):
+    __slots__ = ["replies"]
+    REPLIES_FIELD_NUMBER: _ClassVar[int]
+    replies: _containers.RepeatedCompositeFieldContainer[Reply]
+    def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ...) -> None: ...
+
+class Reply(_message.Message):
+    __slots__ = ["chunk", "created", "done", "error", "id", "operator_list", "plan", "synchronized", "usage"]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    CREATED_FIELD_NUMBER: _ClassVar[int]
+    DONE_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    OPERATOR_LIST_FIELD_NUMBER: _ClassVar[int]
+    PLAN_FIELD_NUMBER: _ClassVar[int]
+    SYNCHRONIZED_FIELD_NUMBER: _ClassVar[int]
+    USAGE_FIELD_NUMBER: _ClassVar[int]
+    chunk: Chunk
+    created: Created
+    done: Done
+    error: Error
+    id: int
+    operator_list: OperatorList
+    plan: Plan
+    synchronized: Synchronized
+    usage: Usage
+    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., done: _Optional[_Union[Done, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., created: _Optional[_Union[Created, _Mapping]] = ..., plan: _Optional[_Union[Plan, _Mapping]] = ..., synchronized: _Optional[_Union[Synchronized, _Mapping]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., operator_list: _Optional[_Union[OperatorList, _Mapping]] = ...) -> None: ...
+
+class Request(_message.Message):
+    __slots__ = ["create_stream", "create_tensor", "end_session", "execute", "get_usage", "get_workspace_size", "id", "list_operators", "quiet", "read_tensor", "record_event", "release", "run", "synchronize", "wait_event", "write_tensor"]
+    CREATE_STREAM_FIELD_NUMBER: _ClassVar[int]
+    CREATE_TENSOR_FIELD_NUMBER: _ClassVar[int]
+    END_SESSION_FIELD_NUMBER: _ClassVar[int]
+    EXECUTE_FIELD_NUMBER: _ClassVar[int]
+    GET_USAGE_FIELD_NUMBER: _ClassVar[int]
+    GET_WORKSPACE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    LIST_OPERATORS_FIELD_NUMBER: _ClassVar[int]
+    QUIET_FIELD_NUMBER: _ClassVar[int]
+    READ_TENSOR_FIELD_NUMBER: _ClassVar[int]
+    RECORD_EVENT_FIELD_NUMBER: _ClassVar[int]
+    RELEASE_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    SYNCHRONIZE_FIELD_NUMBER: _ClassVar[int]
+    WAIT_EVENT_FIELD_NUMBER: _ClassVar[int]
+    WRITE_TENSOR_FIELD_NUMBER: _ClassVar[int]
+    create_stream: CreateStreamRequest
+    create_tensor: CreateTensorRequest
+    end_session: EndSessionRequest
+    execute: ExecuteRequest
+    get_usage: GetUsageRequest
+    get_workspace_size: GetWorkspaceSizeRequest
+    id: int
+    list_operators: ListOperatorsRequest
+    quiet: bool
+    read_tensor: ReadTensorRequest
+    record_event: RecordEventRequest
+    release: ReleaseRequest
+    run: RunRequest
+    synchronize: SynchronizeRequest
+    wait_event: WaitEventRequest
+    write_tensor: WriteTensorRequest
+    def __init__(self, id: _Optional[int] = ..., quiet: bool = ..., list_operators: _Optional[_Union[ListOperatorsRequest, _Mapping]] = ..., get_usage: _Optional[_Union[GetUsageRequest, _Mapping]] = ..., create_tensor: _Optional[_Union[CreateTensorRequest, _Mapping]] = ..., write_tensor: _Optional[_Union[WriteTensorRequest, _Mapping]] = ..., read_tensor: _Optional[_Union[ReadTensorRequest, _Mapping]] = ..., create_stream: _Optional[_Union[CreateStreamRequest, _Mapping]] = ..., record_event: _Optional[_Union[RecordEventRequest, _Mapping]] = ..., wait_event: _Optional[_Union[WaitEventRequest, _Mapping]] = ..., synchronize: _Optional[_Union[SynchronizeRequest, _Mapping]] = ..., get_workspace_size: _Optional[_Union[GetWorkspaceSizeRequest, _Mapping]] = ..., execute: _Optional[_Union[ExecuteRequest, _Mapping]] = ..., run: _Optional[_Union[RunRequest, _Mapping]] = ..., release: _Optional[_Union[ReleaseRequest, _Mapping]] = ..., end_session: _Optional[_Union[EndSessionRequest, _Mapping]] = ...) -> None: ...
+
+class RunRequest(_message.Message):
+    __slots__ = ["answer", "arguments", "operator"]
+    class Answer(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    ALL_OUTPUTS: RunRequest.Answer
+    ANSWER_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    NEW_OUTPUTS: RunRequest.Answer
+    OPERATOR_FIELD_NUMBER: _ClassVar[int]
+    QUEUED: RunRequest.Answer
+    answer: RunRequest.Answer
+    arguments: _containers.RepeatedCompositeFieldContainer[Argument]
+    operator: str
+    def __init__(self, operator: _Optional[str] = ..., arguments: _Optional[_Iterable[_Union[Argument, _Mapping]]] = ..., answer: _Optional[_Union[RunRequest.Answer, str]] = ...) -> None: ...
+
+class SynchronizeRequest(_message.Message):
+    __slots__ = ["handle", "poll"]
+    HANDLE_FIELD_NUMBER: _ClassVar[int]
+    POLL_FIELD_NUMBER: _ClassVar[int]
+    handle: int
+    poll: bool
+    def __init__(self, handle: _Optional[int] = ..., poll: bool = ...) -> None: ...
+
+class Synchronized(_message.Message):
+    __slots__ = ["finished"]
+    FINISHED_FIELD_NUMBER: _ClassVar[int]
+    finished: bool
+    def __init__(self, finished: bool = ...) -> None: ...
+
+class TensorData(_message.Message):
+    __slots__ = ["data", "dtype", "shape"]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    dtype: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class TensorRef(_message.Message):
+    __slots__ = ["handle", "view"]
+    HANDLE_FIELD_NUMBER: _ClassVar[int]
+    VIEW_FIELD_NUMBER: _ClassVar[int]
+    handle: int
+    view: Layout
+    def __init__(self, handle: _Optional[int] = ..., view: _Optional[_Union[Layout, _Mapping]] = ...) -> None: ...
+
+class Usage(_message.Message):
+    __slots__ = ["device_memory", "handles", "session_memory"]
+    DEVICE_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    HANDLES_FIELD_NUMBER: _ClassVar[int]
+    SESSION_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    device_memory: int
+    handles: int
+    session_memory: int
+    def __init__(self, session_memory: _Optional[int] = ..., device_memory: _Optional[int] = ..., handles: _Optional[int] = ...) -> None: ...
+
+class WaitEventRequest(_message.Message):
+    __slots__ = ["event", "stream"]
+    EVENT_FIELD_NUMBER: _ClassVar[int]
+    STREAM_FIELD_NUMBER: _ClassVar[int]
+    event: int
+    stream: int
+    def __init__(self, stream: _Optional[int] = ..., event: _Optional[int] = ...) -> None: ...
+
+class WriteTensorRequest(_message.Message):
+    __slots__ = ["data", "more", "position", "tensor"]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    TENSOR_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    more: bool
+    position: int
+    tensor: TensorRef
+    def __init__(self, tensor: _Optional[_Union[TensorRef, _Mapping]] = ..., position: _Optional[int] = ..., data: _Optional[bytes] = ..., more: bool = ...) -> None: ...
