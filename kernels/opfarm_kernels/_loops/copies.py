@@ -1,0 +1,106 @@
+"""Loops that move a plane of elements between a tensor and scratch memory, whatever their dtype.
+
+Each takes the destination with its strides from row to row and from column to column, the same for the source, and
+the numbers of rows and columns. None touches a byte of a tensor beyond the plane's last element.
+"""
+
+from opfarm_kernels._loops.compiler import Loop, jitable
+from opfarm_kernels._loops.vectors import mover, transposer
+from opfarm_kernels._records import CACHE_LINE
+
+
+def elements(itemsize: int) -> Loop:
+    """Any strides."""
+    move = mover(itemsize, [0])
+
+    def copy(
+        to: int, to_row: int, to_column: int, at: int, at_row: int, at_column: int, rows: int, columns: int
+    ) -> int:
+        for row in range(rows):
+            for column in range(columns):
+                move(to, row * to_row + column * to_column, at, row * at_row + column * at_column)
+        return 0
+
+    return copy
+
+
+def runs(itemsize: int) -> Loop:
+    """Rows that are contiguous on both sides."""
+    return _by_vectors(itemsize, step=1, width=16)
+
+
+def alternate(itemsize: int) -> Loop:
+    """Every second element of the source's rows, into contiguous rows."""
+    return _by_vectors(itemsize, step=2, width=32)
+
+
+def _by_vectors(itemsize: int, step: int, width: int) -> Loop:
+    count = width // itemsize
+    move = mover(itemsize, list(range(0, count * step, step)))
+    fallback = jitable(elements(itemsize))
+
+    def copy(
+        to: int, to_row: int, to_column: int, at: int, at_row: int, at_column: int, rows: int, columns: int
+    ) -> int:
+        if columns < count:
+            return fallback(to, to_row, to_column, at, at_row, at_column, rows, columns)
+        last = (columns - count) * itemsize  # the last vector overlaps the one before it
+        for row in range(rows):
+            for offset in range(0, last, width):
+                move(to, row * to_row + offset, at, row * at_row + offset * step)
+            move(to, row * to_row + last, at, row * at_row + last * step)
+        return 0
+
+    return copy
+
+
+def repeat(itemsize: int) -> Loop:
+    """One element of the source for each contiguous row.
+
+    A row shorter than a cache line is overshot, so what follows it must be padding or be written later.
+    """
+    count = CACHE_LINE // itemsize
+    fill = mover(itemsize, [0] * count)
+
+    def copy(to: int, to_row: int, _to_column: int, at: int, at_row: int, _column: int, rows: int, columns: int) -> int:
+        last = max(0, columns - count) * itemsize
+        for row in range(rows):
+            for offset in range(0, last, CACHE_LINE):
+                fill(to, row * to_row + offset, at, row * at_row)
+            fill(to, row * to_row + last, at, row * at_row)
+        return 0
+
+    return copy
+
+
+def transpose_in(itemsize: int) -> Loop:
+    """From contiguous rows to contiguous columns."""
+    return _by_squares(itemsize, inward=True)
+
+
+def transpose_out(itemsize: int) -> Loop:
+    """From contiguous columns to contiguous rows. Either way, the tensor is walked in memory order."""
+    return _by_squares(itemsize, inward=False)
+
+
+def _by_squares(itemsize: int, inward: bool) -> Loop:
+    side = min(16, CACHE_LINE // itemsize)
+    transpose = transposer(itemsize, side)
+    fallback = jitable(elements(itemsize))
+
+    def copy(
+        to: int, to_row: int, to_column: int, at: int, at_row: int, at_column: int, rows: int, columns: int
+    ) -> int:
+        if rows < side or columns < side:
+            return fallback(to, to_row, to_column, at, at_row, at_column, rows, columns)
+        to_pitch, at_pitch = (to_column, at_row) if inward else (to_row, at_column)
+        for top in range(0, rows, side):
+            row = min(top, rows - side)  # the last square overlaps the one before it
+            for left in range(0, columns, side):
+                column = min(left, columns - side)
+                transpose(
+                    to + row * to_row + column * to_column, to_pitch, at + row * at_row + column * at_column, at_pitch
+                )
+        return 0
+
+    return copy
