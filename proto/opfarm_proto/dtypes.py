@@ -28,3 +28,8 @@ def by_name(name: str) -> DType:
 def name_of(dtype: DType) -> str:
     """The wire name of a dtype of either byte order. `dtype.name` alone costs microseconds."""
     return _NAMES.get(dtype) or _NAMES[by_name(dtype.name)]
+
+
+def native(dtype: DType) -> DType:
+    """The same dtype in this machine's byte order, which is the wire's on every platform that Numba supports."""
+    return DTYPES[name_of(dtype)]

@@ -1,7 +1,7 @@
 """How errors and connections look in gRPC."""
 
 import ipaddress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import grpc
 
@@ -48,27 +48,28 @@ def from_message(message: Error) -> errors.Error:
     return _CLASSES.get(message.kind, errors.Error)(message.message, message.status)
 
 
-def set_status(context: grpc.ServicerContext, error: errors.Error) -> None:
-    """Make a plain call end with this error."""
+def set_status(context: grpc.ServicerContext, error: errors.Error) -> tuple[grpc.StatusCode, str]:
+    """Make a call end with this error."""
     kind, code = _KINDS[type(error)]
+    details = str(type(error)(error.message[:_MESSAGE_CHARACTERS], error.status))
     context.set_trailing_metadata(((_KIND_KEY, Error.Kind.Name(kind)), (_STATUS_KEY, str(error.status))))
     context.set_code(code)
-    context.set_details(str(type(error)(error.message[:_MESSAGE_CHARACTERS], error.status)))
+    context.set_details(details)
+    return code, details
 
 
 def abort(context: grpc.ServicerContext, error: errors.Error) -> NoReturn:
-    set_status(context, error)
-    context.abort(context.code(), context.details().decode())
+    context.abort(*set_status(context, error))
 
 
-def from_call(call: grpc.RpcError) -> errors.Error | None:
+def from_call(call: Any) -> errors.Error | None:
     """The error that an opfarm server ended this call with, or None if it ended some other way."""
-    metadata = {key: str(value) for key, value in call.trailing_metadata() or ()}
+    metadata = dict(call.trailing_metadata() or ())
     if _KIND_KEY not in metadata:
         return None
     status = int(metadata[_STATUS_KEY])
-    cls = _CLASSES.get(dict(Error.Kind.items()).get(metadata[_KIND_KEY], Error.INTERNAL), errors.Error)
-    return cls((call.details() or "").removesuffix(f" ({status})"), status)
+    kind = metadata[_KIND_KEY] if metadata[_KIND_KEY] in Error.Kind.keys() else None  # noqa: SIM118
+    return from_message(Error(kind=kind, status=status, message=call.details().removesuffix(f" ({status})")))
 
 
 def is_local(address: str) -> bool:

@@ -1,0 +1,1 @@
+"""The server: operator rules, back ends, sessions and the gRPC services."""

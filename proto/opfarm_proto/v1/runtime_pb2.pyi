@@ -150,16 +150,18 @@ class OperatorList(_message.Message):
         supported: bool
         def __init__(self, name: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[OperatorList.Parameter, _Mapping]]] = ..., supported: bool = ...) -> None: ...
     class Parameter(_message.Message):
-        __slots__ = ["dtypes", "kind", "name", "output"]
+        __slots__ = ["dtypes", "input", "kind", "name", "output"]
         DTYPES_FIELD_NUMBER: _ClassVar[int]
+        INPUT_FIELD_NUMBER: _ClassVar[int]
         KIND_FIELD_NUMBER: _ClassVar[int]
         NAME_FIELD_NUMBER: _ClassVar[int]
         OUTPUT_FIELD_NUMBER: _ClassVar[int]
         dtypes: _containers.RepeatedScalarFieldContainer[str]
+        input: bool
         kind: str
         name: str
         output: bool
-        def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., output: bool = ..., dtypes: _Optional[_Iterable[str]] = ...) -> None: ...
+        def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., input: bool = ..., output: bool = ..., dtypes: _Optional[_Iterable[str]] = ...) -> None: ...
     OPERATORS_FIELD_NUMBER: _ClassVar[int]
     operators: _containers.RepeatedCompositeFieldContainer[OperatorList.Operator]
     def __init__(self, operators: _Optional[_Iterable[_Union[OperatorList.Operator, _Mapping]]] = ...) -> None: ...

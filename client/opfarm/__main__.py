@@ -1,0 +1,3 @@
+from opfarm._cli import main
+
+main()

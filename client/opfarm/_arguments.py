@@ -1,0 +1,103 @@
+"""From Python values to an operator's arguments on the wire. The server's declaration has the last word on them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opfarm import _arrays
+from opfarm._handles import Tensor, describe, refer, send_array
+from opfarm._link import Link, Turn
+from opfarm._results import OperatorInfo, ParameterInfo
+from opfarm_proto import dtypes
+from opfarm_proto.errors import InvalidArgument, OperatorError
+from opfarm_proto.v1 import runtime_pb2 as pb
+from opfarm_proto.wire import CHUNK_BYTES
+
+_INLINE_BYTES = 2 * CHUNK_BYTES  # For all of one call's arrays. Larger ones are uploaded ahead of it, in chunks.
+_INT64 = range(-(2**63), 2**63)
+
+
+def prepare(operator: OperatorInfo, arguments: Sequence[Any]) -> list[Any]:
+    """The arguments, with all that stands for an input tensor made an array."""
+    values, literals, other = list(arguments), [], None
+    for index, (parameter, value) in enumerate(zip(operator.parameters, arguments, strict=False)):
+        if parameter.kind != "tensor" or value is None:
+            continue
+        if not isinstance(value, Tensor):
+            if parameter.output:
+                raise _wrong_kind(operator, parameter, value, "it is written, so it must be an opfarm.Tensor")
+            if _arrays.is_literal(value):
+                literals.append(index)
+                continue
+            if not hasattr(value, "__array__"):
+                raise _wrong_kind(operator, parameter, value, "it must be a Tensor, an array, a number or a list")
+            values[index] = _arrays.as_array(value)
+        if other is None and parameter.input:
+            other = values[index]
+    if other is None and len(literals) > 1:
+        joint = np.result_type(*(_arrays.as_array(values[index]) for index in literals))
+        other = np.empty((), joint)
+    for index in literals:
+        values[index] = _arrays.as_array(values[index]) if other is None else _beside(values[index], other)
+    return values
+
+
+def encode(operator: OperatorInfo, values: Sequence[Any], turn: Turn, link: Link, field: str) -> Any:
+    """Add the uploads that the values need to a turn, and then the request in `field` that takes them."""
+    uploaded, inline = {}, 0
+    for index, value in enumerate(values):
+        if type(value) is np.ndarray and _is_tensor(operator, index):
+            if value.nbytes <= CHUNK_BYTES and inline + value.nbytes <= _INLINE_BYTES:
+                inline += value.nbytes
+            else:
+                uploaded[index] = turn.new_handle(temporary=True)
+                send_array(turn, uploaded[index], value, dtypes.native(value.dtype))
+                turn.flush()
+    request = getattr(turn.request(), field)
+    request.operator = operator.name
+    for index, value in enumerate(values):
+        argument = request.arguments.add()
+        if isinstance(value, Tensor):
+            refer(value, argument.tensor, turn, link)
+            if index < len(operator.parameters) and operator.parameters[index].output:
+                turn.written.append(argument.tensor.handle)
+        elif index in uploaded:
+            argument.tensor.handle = uploaded[index]
+        elif value is not None and _is_tensor(operator, index):
+            dtype = dtypes.native(value.dtype)
+            describe(argument.data, dtype, value.shape)
+            argument.data.data = b"".join(_arrays.chunks(value, dtype))
+        elif value is not None and index < len(operator.parameters):
+            _scalar(argument, value, operator, operator.parameters[index])
+    return request
+
+
+def _is_tensor(operator: OperatorInfo, index: int) -> bool:
+    return index < len(operator.parameters) and operator.parameters[index].kind == "tensor"
+
+
+def _beside(literal: Any, other: Any) -> _arrays.Array:
+    dtype = dtypes.native(other.dtype)
+    array = _arrays.beside(literal, dtype)
+    # The 950 would narrow a number of rank 0 to the other operand's dtype after all.
+    return array.reshape(1) if array.dtype != dtype and other.shape and not array.shape else array
+
+
+def _scalar(argument: pb.Argument, value: Any, operator: OperatorInfo, parameter: ParameterInfo) -> None:
+    number = value.item() if hasattr(value, "item") and not getattr(value, "shape", True) else value
+    if isinstance(number, bool):
+        argument.boolean = number
+    elif isinstance(number, int) and int(number) in _INT64:
+        argument.integer = number
+    elif isinstance(number, int | float):
+        try:
+            argument.real = float(number)
+        except OverflowError:
+            raise InvalidArgument(f"{operator.name}: {parameter.name} is too large for a double") from None
+    else:
+        raise _wrong_kind(operator, parameter, value, f"it must be a {parameter.kind}")
+
+
+def _wrong_kind(operator: OperatorInfo, parameter: ParameterInfo, value: object, rule: str) -> OperatorError:
+    return OperatorError(f"{operator.name}: {parameter.name} has type {type(value).__name__}, but {rule}")

@@ -1,0 +1,130 @@
+"""From what users pass as a tensor to NumPy arrays, and from those to chunks of bytes."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from opfarm_proto import dtypes
+from opfarm_proto.dtypes import DTYPES, DType
+from opfarm_proto.errors import InvalidArgument
+from opfarm_proto.wire import CHUNK_BYTES
+
+Array = np.ndarray[Any, Any]
+
+
+def as_dtype(dtype: Any) -> DType:
+    """The dtype that a name, a NumPy dtype or a PyTorch dtype means."""
+    name = str(dtype).removeprefix("torch.")
+    if name in DTYPES or isinstance(dtype, str) or dtype is None:
+        return dtypes.by_name(name)  # Not NumPy's aliases: its "float" is float64, and CANN's is float32.
+    with contextlib.suppress(TypeError):
+        name = np.dtype(dtype).name
+    return dtypes.by_name(name)
+
+
+def is_literal(value: object) -> bool:
+    """Whether this is a Python number or nested list, which has no dtype of its own."""
+    return isinstance(value, int | float | complex | list | tuple) and not isinstance(value, np.generic)
+
+
+def as_array(value: Any) -> Array:
+    """The value with its own dtype. An array or PyTorch tensor is not copied."""
+    if type(value) is np.ndarray:
+        array = value
+    elif (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        array = _from_torch(torch, value)
+    elif (masked := sys.modules.get("numpy.ma")) and masked.is_masked(value):
+        raise InvalidArgument("a masked array would lose its mask; pass array.filled(value) or array.data")
+    elif is_literal(value) or hasattr(value, "__array__"):
+        array = _from_literal(value)
+    else:
+        raise InvalidArgument(f"a {type(value).__name__} is not a tensor, an array, a number or a nested list")
+    dtypes.name_of(array.dtype)
+    return array
+
+
+def beside(literal: Any, dtype: DType) -> Array:
+    """A number or list in the other operand's dtype, or in its own where that would change more than its rounding."""
+    array = _from_literal(literal)
+    if array.dtype == object and dtype.kind not in "biu":  # Integers past 64 bits.
+        array = _from_literal(literal, np.float64)
+    dtypes.name_of(array.dtype)
+    if array.dtype.kind == "c" and dtype.kind != "c":
+        return array
+    with np.errstate(all="ignore"):
+        cast = array.astype(dtype)
+    if dtype.kind in "biu":
+        # Against Python's own numbers, since a list that mixes kinds has already been rounded to float64.
+        fits = cast.tolist() == np.array(literal, object).tolist()
+    else:
+        back = cast.astype(np.complex128)
+        fits = all(
+            np.array_equal(np.isinf(part(back)), np.isinf(part(array)))
+            and np.array_equal(part(back) == 0, part(array) == 0)
+            for part in (np.real, np.imag)
+        )
+    return cast if fits else array
+
+
+def castable(value: Any, dtype: DType) -> Array:
+    """The value as an array that a cast to `dtype` may round, but will not wrap, truncate or make real."""
+    array = beside(value, dtype) if is_literal(value) else as_array(value)
+    if array.dtype.kind == "c" and dtype.kind != "c":
+        raise InvalidArgument(f"casting {array.dtype} to {dtype} would drop the imaginary part")
+    if dtype.kind not in "biu" or np.can_cast(array.dtype, dtype):
+        return array
+    for piece in _pieces(array, dtypes.native(array.dtype)):
+        with np.errstate(all="ignore"):
+            cast = piece.astype(dtype)
+            changed = (cast.astype(piece.dtype) != piece) | ((cast < 0) != (piece < 0))
+        if changed.any():
+            raise InvalidArgument(
+                f"{dtype} cannot hold {piece[changed][0]}; if it should wrap or be truncated, use astype first"
+            )
+    return array
+
+
+def chunks(array: Array, dtype: DType) -> Iterator[bytes]:
+    """The array's elements as `dtype`, in row-major order. There is always at least one chunk."""
+    if array.dtype == dtype and array.nbytes <= CHUNK_BYTES:
+        yield array.tobytes()
+    elif not array.size:
+        yield b""
+    else:
+        yield from (piece.tobytes() for piece in _pieces(array, dtype))
+
+
+def _pieces(array: Array, dtype: DType) -> Iterator[Array]:
+    step = CHUNK_BYTES // dtype.itemsize
+    if array.size <= step:
+        with np.errstate(all="ignore"):
+            piece = array.astype(dtype, copy=False)
+        yield piece
+        return
+    if array.flags.c_contiguous:
+        array = array.reshape(-1)
+    rows = step // (array.size // len(array))
+    for start in range(0, len(array), rows or 1):
+        yield from _pieces(array[start : start + rows] if rows else array[start], dtype)
+
+
+def _from_literal(value: Any, dtype: Any = None) -> Array:
+    try:
+        return np.asarray(value, dtype)
+    except (ValueError, TypeError, OverflowError, RuntimeError) as error:
+        raise InvalidArgument(f"this {type(value).__name__} does not make an array: {error}") from None
+
+
+def _from_torch(torch: Any, tensor: Any) -> Array:
+    if tensor.device.type != "cpu":
+        raise InvalidArgument(f"a PyTorch tensor must be on the CPU, not on {tensor.device}; call .cpu() first")
+    try:
+        tensor = tensor.detach().resolve_conj().resolve_neg()
+        if tensor.dtype == torch.bfloat16:
+            return np.asarray(tensor.view(torch.int16).numpy()).view(DTYPES["bfloat16"])
+        return np.asarray(tensor.numpy())
+    except (TypeError, RuntimeError) as error:
+        raise InvalidArgument(f"this PyTorch tensor does not make an array: {error}") from None

@@ -1,0 +1,114 @@
+"""Calls that await an answer, and the Future that shows one to users."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import functools
+import os
+import threading
+from collections.abc import Callable, Collection
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from opfarm._waiting import wait
+from opfarm_proto import dtypes
+from opfarm_proto.errors import Error, QuotaExceeded, SessionLost, WaitTimeout
+from opfarm_proto.v1 import runtime_pb2 as pb
+
+T = TypeVar("T")
+
+FORKED = "this process is a fork of the one that opened the session, and gRPC does not survive a fork"
+
+
+class Call:
+    """Gathers the replies to one call. `answer` is its last message, and `arrays` the tensors before that."""
+
+    __slots__ = ("_unfilled", "answer", "arrays", "ended", "error", "id", "named", "on_end")
+
+    def __init__(self, on_end: Callable[[Call], None] | None = None) -> None:
+        self.id = 0
+        self.named: Collection[int] = ()  # The handles that it reads or waits on.
+        self.arrays: dict[int, Any] = {}  # By parameter. None where the operator wrote nothing.
+        self._unfilled = memoryview(b"")
+        self.answer: Any = None
+        self.error: Error | None = None
+        self.on_end = on_end
+        self.ended = threading.Lock()
+        self.ended.acquire()
+
+    def take(self, chunk: pb.Chunk) -> None:
+        if chunk.HasField("header"):
+            self._begin(chunk.header)
+        data = chunk.data
+        self._unfilled[: len(data)] = data
+        self._unfilled = self._unfilled[len(data) :]
+
+    def end(self, answer: object, error: Error | None) -> None:
+        if self._unfilled and not error:
+            error = Error(f"the server's answer was {len(self._unfilled):,} bytes short")
+        self.answer, self.error = answer, error
+        self.ended.release()
+        if self.on_end:
+            self.on_end(self)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        return wait(lambda seconds: self.ended.acquire(timeout=seconds), timeout)
+
+    def _begin(self, header: pb.Chunk.Header) -> None:
+        if header.unwritten:
+            self.arrays[header.parameter] = None
+            return
+        try:
+            array = self.arrays[header.parameter] = np.empty(tuple(header.shape), dtypes.by_name(header.dtype))
+        except MemoryError as error:
+            raise QuotaExceeded(f"the result does not fit this process's memory: {error}") from None
+        self._unfilled = array.reshape(-1).view(np.uint8).data
+
+
+@functools.cache
+def _callback_thread() -> concurrent.futures.Executor:
+    return concurrent.futures.ThreadPoolExecutor(1, "opfarm-callbacks")
+
+
+class Future(concurrent.futures.Future[T]):
+    """The result of `submit`. The work is already on its way, so it cannot be cancelled."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pid = os.getpid()
+        self._on_seen: Callable[[], None] | None = None
+        self.set_running_or_notify_cancel()
+
+    def fail(self, error: BaseException, on_seen: Callable[[], None] | None = None) -> None:
+        self._on_seen = on_seen
+        self.set_exception(error)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a Future is neither true nor false; test its result()")
+
+    def result(self, timeout: float | None = None) -> T:
+        if error := self.exception(timeout):
+            raise error
+        return super().result()
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        if not self.done():
+            if os.getpid() != self._pid:
+                raise SessionLost(FORKED)
+            if not wait(lambda seconds: concurrent.futures.wait([self], seconds).done, timeout):
+                raise _FutureTimeout(f"the call has not finished after {timeout} s")
+        if self._on_seen:
+            self._on_seen()
+        return super().exception()
+
+    def add_done_callback(self, fn: Callable[[concurrent.futures.Future[T]], object]) -> None:
+        """A callback may call the session, so it never runs on the thread that reads the session's replies."""
+        if self.done():
+            super().add_done_callback(fn)
+        else:
+            super().add_done_callback(lambda _: _callback_thread().submit(super(Future, self).add_done_callback, fn))
+
+
+class _FutureTimeout(WaitTimeout, concurrent.futures.TimeoutError):
+    """Before Python 3.11, a Future's timeout is not the built-in one."""

@@ -1,0 +1,267 @@
+"""Tensors, streams, events and executors: things on the server, which are released when they are collected."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
+
+import numpy as np
+
+from opfarm import _arrays
+from opfarm._arrays import Array
+from opfarm._link import Link, Turn
+from opfarm._requests import ask, post
+from opfarm_proto import dtypes
+from opfarm_proto.dtypes import DType
+from opfarm_proto.errors import InvalidArgument, InvalidHandle, WaitTimeout
+from opfarm_proto.layout import Layout, Shape, strided
+from opfarm_proto.v1 import runtime_pb2 as pb
+
+if TYPE_CHECKING:
+    from opfarm._session import Session
+
+R = TypeVar("R", bound="Resource")
+
+# How long past its timeout a synchronise waits to hear whether the work had in fact finished.
+_POLL_SECONDS = 1.0
+
+
+class Claim:
+    """One handle on the server. It is released when nothing refers to this."""
+
+    __slots__ = ("handle", "link", "session")
+
+    def __init__(self, session: Session, link: Link, handle: int) -> None:
+        self.session = session  # A session stays open for as long as anything of it is in use.
+        self.link = link
+        self.handle = handle
+
+    def __del__(self) -> None:
+        if self.handle:
+            self.link.release(self.handle)
+
+
+class Resource:
+    def __init__(self, claim: Claim) -> None:
+        self._claim: Claim | None = claim
+        self._fate = "released"
+
+    def release(self) -> None:
+        """Give it up now. Work that is already queued is not affected, and releasing twice does no harm."""
+        self._claim = None
+
+    def __enter__(self: R) -> R:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} belongs to its session, and cannot be pickled or copied")
+
+    @property
+    def _link(self) -> Link:
+        return self._held().link
+
+    def _held(self) -> Claim:
+        if self._claim is None:
+            raise InvalidHandle(f"this {type(self).__name__.lower()} was {self._fate}")
+        return self._claim
+
+
+def handle_of(resource: object, cls: type[Resource], link: Link) -> int:
+    if not isinstance(resource, cls):
+        raise InvalidHandle(f"an opfarm.{cls.__name__} is needed here, not a {type(resource).__name__}")
+    claim = resource._held()
+    if claim.link is not link:
+        raise InvalidHandle(f"this {cls.__name__.lower()} belongs to another session")
+    return claim.handle
+
+
+def integers(values: Any, what: str) -> Shape:
+    try:
+        return tuple(map(operator.index, values if isinstance(values, Iterable) else (values,)))
+    except TypeError:
+        raise InvalidArgument(f"{what} must be made of integers, not {values!r}") from None
+
+
+class Tensor(Resource):
+    """A tensor on the device. Its buffer is freed once it and all its views have been released."""
+
+    # NumPy must not compare one as if it were a lone object.
+    __array_ufunc__ = None
+
+    def __init__(self, claim: Claim, dtype: DType, layout: Layout, buffer_length: int | None = None) -> None:
+        super().__init__(claim)
+        self._dtype = dtype
+        self._layout = layout
+        self._is_view = buffer_length is not None
+        self._buffer_length = layout.size if buffer_length is None else buffer_length
+
+    @property
+    def dtype(self) -> DType:
+        return self._dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._layout.shape
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In elements."""
+        return self._layout.strides
+
+    @property
+    def offset(self) -> int:
+        return self._layout.offset
+
+    def as_strided(self, shape: Iterable[int], strides: Iterable[int], offset: int = 0) -> Tensor:
+        """A view into this tensor's buffer. Strides and offset count elements, from the start of the buffer."""
+        (start,) = integers((offset,), "an offset")
+        layout = strided(integers(shape, "a shape"), integers(strides, "strides"), start, self._buffer_length)
+        return Tensor(self._held(), self._dtype, layout, self._buffer_length)
+
+    def numpy(self) -> Array:
+        """A copy of the elements, once all queued work that names the buffer has finished."""
+        link = self._link
+        call, _ = ask(link, lambda turn: refer(self, turn.request().read_tensor.tensor, turn, link))
+        return cast(Array, call.arrays[0])
+
+    def copy_(self, value: Any) -> Tensor:
+        """Overwrite the elements with a value that broadcasts to this shape, after all queued work on the buffer."""
+        if isinstance(value, Tensor):
+            value = value.numpy()
+        array = _arrays.castable(value, self._dtype)
+        try:
+            array = np.broadcast_to(array, self.shape)
+        except ValueError:
+            raise InvalidArgument(f"shape {list(array.shape)} does not broadcast to {list(self.shape)}") from None
+        link = self._link
+
+        def compose(turn: Turn) -> None:
+            target = pb.TensorRef()
+            refer(self, target, turn, link)
+            turn.written.append(target.handle)
+            _write(turn, target, _arrays.chunks(array, self._dtype), 0, array.size * self._dtype.itemsize)
+
+        post(link, compose)
+        return self
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.numpy(), dtype)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a Tensor is neither true nor false; test its numpy()")
+
+    def __repr__(self) -> str:
+        return f"Tensor(shape={self.shape}, dtype={self._dtype}{'' if self._claim else ', released'})"
+
+
+def refer(tensor: Tensor, reference: pb.TensorRef, turn: Turn, link: Link) -> None:
+    reference.handle = handle_of(tensor, Tensor, link)
+    turn.named.append(reference.handle)
+    if tensor._is_view:
+        reference.view.shape.extend(tensor.shape)
+        reference.view.strides.extend(tensor.strides)
+        reference.view.offset = tensor.offset
+        reference.view.SetInParent()
+
+
+def describe(data: pb.TensorData, dtype: DType, shape: Shape) -> None:
+    data.dtype = dtypes.name_of(dtype)
+    data.shape.extend(shape)
+
+
+def send_array(turn: Turn, handle: int, array: Array, dtype: DType) -> None:
+    chunks, total = _arrays.chunks(array, dtype), array.size * dtype.itemsize
+    create = turn.request().create_tensor
+    create.handle = handle
+    describe(create.tensor, dtype, array.shape)
+    create.tensor.data = first = next(chunks)
+    create.more = len(first) < total
+    _write(turn, pb.TensorRef(handle=handle), chunks, len(first), total)
+
+
+def _write(turn: Turn, target: pb.TensorRef, chunks: Iterable[bytes], position: int, total: int) -> None:
+    for chunk in chunks:
+        if turn.is_refused:
+            return
+        if position:
+            turn.flush()
+        write = turn.request().write_tensor
+        write.tensor.CopyFrom(target)
+        write.position, write.data = position, chunk
+        position += len(chunk)
+        write.more = position < total
+
+
+def synchronize(link: Link, handle: int, timeout: float | None) -> None:
+    def wait(poll: bool, seconds: float | None) -> bool:
+        def compose(turn: Turn) -> None:
+            turn.request().synchronize.CopyFrom(pb.SynchronizeRequest(handle=handle, poll=poll))
+            turn.named.append(handle)
+
+        try:
+            return bool(ask(link, compose, seconds, everything=not handle)[0].answer.finished)
+        except WaitTimeout:
+            return False
+
+    if timeout is not None and not timeout >= 0:
+        raise InvalidArgument(f"a timeout must be 0 or more seconds, not {timeout}")
+    if not (timeout != 0 and wait(False, timeout)) and not wait(True, _POLL_SECONDS):
+        raise WaitTimeout(f"the work has not finished after {timeout} s; it goes on")
+
+
+class Event(Resource):
+    """A point in a stream's work."""
+
+    def synchronize(self, timeout: float | None = None) -> None:
+        """Wait for the work that was queued before the event was recorded."""
+        synchronize(self._link, self._held().handle, timeout)
+
+
+class Stream(Resource):
+    """A queue of work that runs in order."""
+
+    def synchronize(self, timeout: float | None = None) -> None:
+        """Wait for all the work queued so far, and raise its first failure. Past the timeout, raise WaitTimeout."""
+        synchronize(self._link, self._held().handle, timeout)
+
+    def record(self) -> Event:
+        """An event that completes when the work queued so far has finished."""
+        claim = self._held()
+
+        def compose(turn: Turn) -> None:
+            request = turn.request().record_event
+            request.handle, request.stream = turn.new_handle(), claim.handle
+            turn.named.append(claim.handle)
+            turn.written.append(request.handle)
+
+        return Event(Claim(claim.session, claim.link, post(claim.link, compose).made[0]))
+
+    def wait(self, event: Event) -> None:
+        """Make later work on this stream wait for the event. The call itself does not wait."""
+        claim = self._held()
+
+        def compose(turn: Turn) -> None:
+            request = turn.request().wait_event
+            request.stream, request.event = claim.handle, handle_of(event, Event, claim.link)
+            turn.touch((request.stream, request.event))
+
+        post(claim.link, compose)
+
+
+class Executor(Resource):
+    """A planned launch. Executing it consumes it, unless it is repeatable."""
+
+    def __init__(self, claim: Claim, repeatable: bool, named: Iterable[int], written: Iterable[int]) -> None:
+        super().__init__(claim)
+        self.repeatable = repeatable
+        self._named = tuple(named)
+        self._written = tuple(written)
+
+    def _consume(self) -> None:
+        if not self.repeatable:
+            self._held().handle = 0  # The server has let go of it already.
+            self._claim, self._fate = None, "consumed by its first run; plan it with repeatable=True to run it again"

@@ -1,0 +1,246 @@
+"""A session: one caller's use of one device."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, cast, overload
+
+from opfarm import _arguments, _arrays
+from opfarm._arrays import Array
+from opfarm._calls import Call
+from opfarm._handles import (
+    Claim,
+    Executor,
+    Stream,
+    Tensor,
+    describe,
+    handle_of,
+    integers,
+    refer,
+    send_array,
+    synchronize,
+)
+from opfarm._link import Link, Turn
+from opfarm._requests import Compose, ask, post, submit
+from opfarm._results import Device, OperatorInfo, ParameterInfo, Usage, Verdict
+from opfarm_proto import dtypes
+from opfarm_proto.errors import Error, InvalidArgument, Unavailable, WaitTimeout
+from opfarm_proto.layout import dense
+from opfarm_proto.v1 import runtime_pb2 as pb
+
+_PRECISION_COMPARE = "aclnnPrecisionCompare"
+_CLOSING_SECONDS = 5.0
+
+
+class Session:
+    """Made by `opfarm.connect`. Any number of threads may share one."""
+
+    def __init__(self, link: Link, device: Device, disconnect: Callable[[], None]) -> None:
+        self._link = link
+        self._device = device
+        self._disconnect = disconnect
+        listed = ask(link, lambda turn: turn.request().list_operators.SetInParent())[0].answer.operators
+        self._operators = {entry.name: _operator_info(entry) for entry in listed}
+
+    @property
+    def device(self) -> Device:
+        return self._device
+
+    @property
+    def operators(self) -> Mapping[str, OperatorInfo]:
+        """The operators by name, with their parameters and the dtypes that this device takes."""
+        return dict(self._operators)
+
+    def usage(self) -> Usage:
+        usage = ask(self._link, lambda turn: turn.request().get_usage.SetInParent())[0].answer
+        return Usage(usage.session_memory, usage.device_memory, usage.handles)
+
+    # One-line calls
+
+    @overload
+    def isclose(
+        self, a: Any, b: Any, rtol: float = ..., atol: float = ..., equal_nan: bool = ..., *, out: None = ...
+    ) -> Array: ...
+    @overload
+    def isclose(
+        self, a: Any, b: Any, rtol: float = ..., atol: float = ..., equal_nan: bool = ..., *, out: Tensor
+    ) -> Tensor: ...
+    def isclose(
+        self,
+        a: Any,
+        b: Any,
+        rtol: float = 1e-5,
+        atol: float = 1e-8,
+        equal_nan: bool = False,
+        *,
+        out: Tensor | None = None,
+    ) -> Array | Tensor:
+        """The mask of `|a - b| <= atol + rtol * |b|`. With `out`, the work is queued and stays on the device."""
+        return self._mask("aclnnIsClose", (a, b, rtol, atol, equal_nan), out)
+
+    @overload
+    def eq(self, a: Any, b: Any, *, out: None = ...) -> Array: ...
+    @overload
+    def eq(self, a: Any, b: Any, *, out: Tensor) -> Tensor: ...
+    def eq(self, a: Any, b: Any, *, out: Tensor | None = None) -> Array | Tensor:
+        """The mask of `a == b`. With `out`, the work is queued and stays on the device."""
+        return self._mask("aclnnEqTensor", (a, b), out)
+
+    def eq_(self, a: Tensor, b: Any) -> Tensor:
+        """Queue `a = (a == b)`, stored as 1 or 0 in a's own dtype."""
+        post(self._link, self._run("aclnnInplaceEqTensor", (a, b), pb.RunRequest.QUEUED))
+        return a
+
+    def precision_compare(self, golden: Any, real: Any) -> Verdict:
+        """Whether the two are the same, by PrecisionCompare."""
+        return cast(Verdict, self.run(_PRECISION_COMPARE, golden, real))
+
+    def run(self, operator: str, *arguments: Any) -> Any:
+        """Run an operator to its end, with the arguments in its C function's order.
+
+        An output that is left out is made and returned as an array, and one that is given is returned itself.
+        PrecisionCompare always returns a Verdict.
+        """
+        call, _ = ask(self._link, self._run(operator, arguments))
+        return self._result(operator, arguments, call)
+
+    def submit(self, operator: str, *arguments: Any) -> concurrent.futures.Future[Any]:
+        """`run`, as a Future. The arrays have been sent, and may be changed, by the time that it returns."""
+        compose = self._run(operator, arguments)
+        return submit(self._link, compose, lambda call: self._result(operator, arguments, call))
+
+    # Tensors
+
+    def upload(self, value: Any, dtype: Any = None) -> Tensor:
+        """Copy an array, a PyTorch CPU tensor, a number or a nested list to the device."""
+        if dtype is None:
+            array = _arrays.as_array(value)
+            dtype = dtypes.native(array.dtype)
+        else:
+            dtype = _arrays.as_dtype(dtype)
+            array = _arrays.castable(value, dtype)
+        layout = dense(array.shape)
+        return Tensor(self._make(lambda turn: send_array(turn, turn.new_handle(), array, dtype)), dtype, layout)
+
+    def empty(self, shape: int | Iterable[int], dtype: Any) -> Tensor:
+        """A tensor to write to. It is zeroed, but reading it before anything has written it is an error."""
+        layout, dtype = dense(integers(shape, "a shape")), _arrays.as_dtype(dtype)
+
+        def compose(turn: Turn) -> None:
+            request = turn.request().create_tensor
+            request.handle = turn.new_handle()
+            describe(request.tensor, dtype, layout.shape)
+
+        return Tensor(self._make(compose), dtype, layout)
+
+    # The two phases
+
+    def stream(self) -> Stream:
+        def compose(turn: Turn) -> None:
+            turn.request().create_stream.handle = turn.new_handle()
+            turn.touch(turn.made)
+
+        return Stream(Claim(self, self._link, post(self._link, compose).made[0]))
+
+    def get_workspace_size(self, operator: str, *arguments: Any, repeatable: bool = False) -> tuple[int, Executor]:
+        """Phase 1: check the arguments, all of them given, and return the workspace's size and an executor."""
+        info = self._operator(operator)
+        values = _arguments.prepare(info, arguments)
+
+        def compose(turn: Turn) -> None:
+            request = _arguments.encode(info, values, turn, self._link, "get_workspace_size")
+            request.handle, request.repeatable = turn.new_handle(), bool(repeatable)
+
+        call, turn = ask(self._link, compose)
+        executor = Executor(Claim(self, self._link, turn.made[0]), bool(repeatable), turn.named, turn.written)
+        return call.answer.workspace_size, executor
+
+    def execute(self, executor: Executor, stream: Stream | None = None, *, workspace: Tensor | None = None) -> None:
+        """Phase 2: queue the launch, and return without waiting. A workspace that is left out is supplied."""
+
+        def compose(turn: Turn) -> None:
+            request = turn.request().execute
+            request.executor = handle_of(executor, Executor, self._link)
+            if stream is not None:
+                request.stream = handle_of(stream, Stream, self._link)
+                turn.touch((request.stream,))
+            if workspace is not None:
+                refer(workspace, request.workspace, turn, self._link)
+            turn.named += executor._named
+            turn.written += executor._written
+
+        post(self._link, compose)
+        executor._consume()
+
+    def synchronize(self, timeout: float | None = None) -> None:
+        """Wait for all the session's work, on every stream, and raise its first failure."""
+        synchronize(self._link, 0, timeout)
+
+    # The end
+
+    def close(self) -> None:
+        """Drop queued work and give the device back. An error that no call has raised yet is raised here."""
+        try:
+            if not self._link.lost and not self._link.is_forked:
+                with contextlib.suppress(Unavailable, WaitTimeout):
+                    ask(self._link, lambda turn: turn.request().end_session.SetInParent(), _CLOSING_SECONDS, True)
+        finally:
+            self._disconnect()
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, kind: object, exception: BaseException | None, traceback: object) -> None:
+        if exception is None:
+            self.close()
+        elif isinstance(exception, Exception):
+            with contextlib.suppress(Error):  # It must not hide the one that is on its way.
+                self.close()
+        else:
+            self._disconnect()
+
+    def __repr__(self) -> str:
+        return f"<opfarm.Session on the {self._device}{', closed' if self._link.lost else ''}>"
+
+    def _make(self, compose: Compose) -> Claim:
+        return Claim(self, self._link, ask(self._link, compose)[1].made[0])
+
+    def _operator(self, name: str) -> OperatorInfo:
+        if not isinstance(name, str) or not name.isprintable():
+            raise InvalidArgument(f"an operator is named by a string such as 'aclnnIsClose', not by {name!r:.60}")
+        # The server explains a name that it does not know.
+        return self._operators.get(name) or OperatorInfo(name, (), supported=False)
+
+    def _run(self, operator: str, arguments: tuple[Any, ...], answer: int | None = None) -> Compose:
+        info = self._operator(operator)
+        values = _arguments.prepare(info, arguments)
+        if answer is None:
+            answer = pb.RunRequest.ALL_OUTPUTS if operator == _PRECISION_COMPARE else pb.RunRequest.NEW_OUTPUTS
+
+        def compose(turn: Turn) -> None:
+            _arguments.encode(info, values, turn, self._link, "run").answer = answer
+
+        return compose
+
+    def _mask(self, operator: str, arguments: tuple[Any, ...], out: Tensor | None) -> Array | Tensor:
+        if out is None:
+            return cast(Array, self.run(operator, *arguments))
+        post(self._link, self._run(operator, (*arguments, out), pb.RunRequest.QUEUED))
+        return out
+
+    def _result(self, operator: str, arguments: tuple[Any, ...], call: Call) -> Any:
+        parameters = self._operators[operator].parameters
+        places = [index for index, parameter in enumerate(parameters) if parameter.output]
+        if operator == _PRECISION_COMPARE:
+            # Empty inputs leave its output unwritten, and hold no difference.
+            code = call.arrays[places[0]]
+            return Verdict(0 if code is None else int(code))
+        outputs = [arguments[index] if index < len(arguments) else call.arrays[index] for index in places]
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def _operator_info(entry: pb.OperatorList.Operator) -> OperatorInfo:
+    parameters = tuple(ParameterInfo(p.name, p.kind, p.input, p.output, tuple(p.dtypes)) for p in entry.parameters)
+    return OperatorInfo(entry.name, parameters, entry.supported)

@@ -1,0 +1,1 @@
+"""Back ends: memory, streams and launches on one device."""

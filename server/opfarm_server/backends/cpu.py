@@ -1,0 +1,160 @@
+"""The CPU back end: one chip family's rules, host memory, and a thread for each stream."""
+
+import contextlib
+import logging
+import mmap
+import queue
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import opfarm_kernels as kernels
+from opfarm_proto.dtypes import DTYPES
+from opfarm_proto.errors import INNER, OUT_OF_MEMORY, DeviceFault, Error, QuotaExceeded
+from opfarm_proto.v1.pool_pb2 import Device
+from opfarm_server.backends.interface import Finished
+from opfarm_server.operators.declaration import Call
+from opfarm_server.overlap import clobbers
+from opfarm_server.tensors import View
+
+Array = np.ndarray[Any, Any]
+
+_HUGE_PAGE = 2 << 20
+# An idle stream runs a launch of up to this many elements on the spot: waking its thread would take longer.
+_SMALL_LAUNCH = 1 << 17
+
+logger = logging.getLogger(__name__)
+
+
+class CpuPlan:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        (self._out,) = call.outputs.values()
+        self.elements = 0 if call.is_empty else max(view.layout.size for view in call.tensors.values())
+        # A result that would overwrite an input too early is put together in the workspace.
+        staged = self.elements and any(clobbers(self._out, view) for view in call.inputs.values())
+        self.workspace_size = self._out.nbytes if staged else 0
+
+    def run(self, workspace: View | None, stop: kernels.Stop) -> None:
+        if not self.elements:
+            return
+        out = result = _array(self._out)
+        if self.workspace_size and workspace:
+            result = np.ndarray(out.shape, out.dtype, workspace.buffer.memory, workspace.layout.offset)
+        self._call.operator.kernel(self._call, *map(_array, self._call.inputs.values()), result, stop)
+        if result is not out:
+            np.copyto(out, result)
+
+    def close(self) -> None:
+        """A plan holds nothing but references."""
+
+
+class CpuEvent(threading.Event):
+    def close(self) -> None:
+        """An event holds nothing."""
+
+
+class CpuStream:
+    def __init__(self) -> None:
+        self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._queued = self._finished = 0  # Each has one writer, so neither needs a lock.
+        self._failure: Error | None = None
+        self._stop = kernels.Stop()
+        self._cancelled = False
+
+    def write(self, view: View, data: bytes) -> None:
+        chunk = np.frombuffer(data, DTYPES[view.dtype]).reshape(view.shape)
+        self._queue(partial(np.copyto, _array(view), chunk))
+
+    def launch(self, plan: CpuPlan, workspace: View | None) -> None:
+        self._queue(partial(self._run, plan, workspace), quick=plan.elements <= _SMALL_LAUNCH)
+
+    def record(self) -> CpuEvent:
+        event = CpuEvent()
+        self._queue(event.set)
+        return event
+
+    def wait(self, event: CpuEvent) -> None:
+        if not event.is_set():
+            self._queue(event.wait, quick=False)
+
+    def notify(self, finished: Finished) -> None:
+        self._queue(partial(self._report, finished))
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        self._stop.set()
+
+    def close(self) -> None:
+        self._jobs.put(None)
+
+    def _queue(self, job: Callable[[], object], quick: bool = True) -> None:
+        if quick and self._queued == self._finished:
+            job()
+            return
+        if not self._queued:
+            threading.Thread(target=self._work, name="opfarm-stream", daemon=True).start()
+        self._queued += 1
+        self._jobs.put(job)
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            job()
+            del job  # It may hold the last reference to a freed buffer.
+            self._finished += 1
+
+    def _run(self, plan: CpuPlan, workspace: View | None) -> None:
+        try:
+            if not self._cancelled:
+                plan.run(workspace, self._stop)
+        except Exception as error:
+            logger.exception("a CPU kernel failed")
+            self._failure = self._failure or DeviceFault(f"a CPU kernel failed: {error!r}", INNER)
+
+    def _report(self, finished: Finished) -> None:
+        failure, self._failure = self._failure, None
+        finished(failure)
+
+
+class CpuBackend:
+    def __init__(self, soc: str, memory: int) -> None:
+        self.device = Device(backend="cpu", soc=soc, memory=memory)
+
+    def allocate(self, nbytes: int, zero_on: CpuStream | None) -> Array:
+        """The system's memory comes zeroed, asked for or not."""
+        try:
+            if nbytes < _HUGE_PAGE:
+                return np.zeros(nbytes, np.uint8)
+            pages = mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY)
+        except (MemoryError, OSError) as error:
+            raise QuotaExceeded(f"the host refused {nbytes:,} bytes: {error}", OUT_OF_MEMORY) from None
+        with contextlib.suppress(AttributeError, OSError):  # Linux only, and not on every kernel.
+            pages.madvise(mmap.MADV_HUGEPAGE)  # type: ignore[attr-defined, unused-ignore]
+        return np.frombuffer(pages, np.uint8)
+
+    def free(self, memory: Array) -> None:
+        """It goes back to the system with its last reference."""
+
+    def read(self, view: View) -> bytes:
+        return _array(view).tobytes()
+
+    def stream(self) -> CpuStream:
+        return CpuStream()
+
+    def plan(self, call: Call, repeatable: bool) -> CpuPlan:
+        for check in call.operator.checks:
+            check(call)
+        return CpuPlan(call)
+
+    def close(self) -> None:
+        """Nothing outlives the sessions."""
+
+
+def _array(view: View) -> Array:
+    dtype = DTYPES[view.dtype]
+    shape, strides, offset = view.layout
+    size = dtype.itemsize
+    return np.ndarray(shape, dtype, view.buffer.memory, offset * size, [stride * size for stride in strides])

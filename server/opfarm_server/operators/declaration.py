@@ -1,0 +1,79 @@
+"""The shape of an operator's declaration, and a call of one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from opfarm_proto.errors import PARAM_INVALID, OperatorError
+from opfarm_proto.layout import Shape
+from opfarm_server.tensors import View
+
+# Dtype names by chip family. A family that is left out does not have the operator.
+DTypeTable = Mapping[str, tuple[str, ...]]
+Value = View | float | bool | None
+Check = Callable[["Call"], None]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kind: Literal["tensor", "double", "bool"] = "tensor"
+    dtypes: DTypeTable = field(default_factory=dict)
+    read: bool = True
+    written: bool = False
+    # The dtype and shape of the output that Run makes when it is left out.
+    infer: Callable[[Call], tuple[str, Shape]] | None = None
+    # What Run stores in this output before the launch, so that a kernel that never wrote shows.
+    preset: int | None = None
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    parameters: tuple[Parameter, ...]
+    # A chip family's rules, in CANN's order. They stand in for CANN's own on the CPU back end.
+    checks: tuple[Check, ...]
+    # The CPU's arithmetic: kernel(call, *inputs as arrays, output as an array, stop).
+    kernel: Callable[..., None]
+    # Our own rules for this operator's values, which hold on every back end.
+    guards: tuple[Check, ...] = ()
+
+    @property
+    def families(self) -> tuple[str, ...]:
+        return tuple(self.parameters[0].dtypes)
+
+
+class Call:
+    """An operator with its arguments, on one chip family. `inputs` and `outputs` hold the tensors that are there."""
+
+    __slots__ = ("arguments", "inputs", "operator", "outputs", "soc")
+
+    def __init__(self, operator: Operator, soc: str) -> None:
+        self.operator = operator
+        self.soc = soc
+        self.arguments: dict[str, Any] = {}
+        self.inputs: dict[str, View] = {}
+        self.outputs: dict[str, View] = {}
+
+    def bind(self, parameter: Parameter, value: Value) -> None:
+        """Parameters are bound in their order."""
+        self.arguments[parameter.name] = value
+        if isinstance(value, View):
+            if parameter.read:
+                self.inputs[parameter.name] = value
+            if parameter.written:
+                self.outputs[parameter.name] = value
+
+    @property
+    def tensors(self) -> dict[str, View]:
+        return self.inputs | self.outputs
+
+    @property
+    def is_empty(self) -> bool:
+        """An input has no elements, so the operator writes nothing."""
+        return any(0 in view.shape for view in self.inputs.values())
+
+    def refusal(self, reason: str, status: int = PARAM_INVALID) -> OperatorError:
+        return OperatorError(f"{self.operator.name}: {reason}", status)

@@ -1,0 +1,1 @@
+"""The gRPC services. Transport stops here: sessions see only request messages."""

@@ -1,0 +1,86 @@
+"""The Runtime service. Each plain call is derived from its field in the pipeline's Request."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError, Message
+
+from opfarm_proto import wire
+from opfarm_proto.errors import InvalidArgument, SessionLost
+from opfarm_proto.v1 import runtime_pb2 as pb
+from opfarm_server.device import Device
+from opfarm_server.services.failures import as_error
+from opfarm_server.services.pipeline import Pipeline
+from opfarm_server.session.answers import LateAnswer
+from opfarm_server.session.requests import Session
+
+SERVICE = pb.DESCRIPTOR.services_by_name["Runtime"]
+_STREAMED = pb.Chunk.DESCRIPTOR
+
+
+def runtime_handler(device: Device) -> grpc.GenericRpcHandler:
+    def pipeline(batches: Iterator[bytes], context: grpc.ServicerContext, send: Callable[[bytes | None], None]) -> None:
+        try:
+            Pipeline(_session(device, context), send).serve(_parse(pb.Batch, batch) for batch in batches)
+        except grpc.RpcError:
+            return  # The caller has gone.
+        except Exception as exception:
+            wire.set_status(context, as_error(exception))
+        send(None)
+
+    # This form, which gRPC's own health service uses, lets any thread send. A generator would cost each reply a
+    # hand-over between threads.
+    pipeline.experimental_non_blocking = True  # type: ignore[attr-defined]
+
+    handlers: dict[str, Any] = {"Pipeline": grpc.stream_stream_rpc_method_handler(pipeline)}
+    fields = {field.message_type: field.name for field in pb.Request.DESCRIPTOR.oneofs_by_name["call"].fields}
+    for method in SERVICE.methods:
+        if method.input_type in fields:
+            answers = partial(_answers, device, fields[method.input_type], getattr(pb, method.input_type.name))
+            handlers[method.name] = (
+                grpc.unary_stream_rpc_method_handler(answers)
+                if method.output_type == _STREAMED
+                else grpc.unary_unary_rpc_method_handler(partial(_only, answers))
+            )
+    return grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)
+
+
+def _session(device: Device, context: grpc.ServicerContext) -> Session:
+    session_id = dict(context.invocation_metadata()).get(wire.SESSION_KEY)
+    if not isinstance(session_id, str):
+        raise SessionLost(f"the metadata {wire.SESSION_KEY} is missing; Pool.OpenSession grants its value")
+    return device.session(session_id)
+
+
+def _parse(cls: Any, data: bytes) -> Any:
+    try:
+        return cls.FromString(data)
+    except (DecodeError, UnicodeDecodeError):
+        raise InvalidArgument(f"the message is not a valid {cls.DESCRIPTOR.full_name}") from None
+
+
+def _only(answers: Callable[..., Iterator[bytes]], request: bytes, context: grpc.ServicerContext) -> bytes:
+    return b"".join(answers(request, context))
+
+
+def _answers(
+    device: Device, name: str, cls: type[Message], request: bytes, context: grpc.ServicerContext
+) -> Iterator[bytes]:
+    try:
+        answer = _session(device, context).handle(name, _parse(cls, request))
+        if not isinstance(answer, LateAnswer):
+            yield answer.SerializeToString()
+            return
+        with closing(answer):
+            woken = threading.Event()
+            answer.when_ready(woken.set)
+            if context.add_callback(woken.set):
+                woken.wait()
+            if answer.is_ready:
+                yield from (message.SerializeToString() for message in answer)
+    except Exception as exception:
+        wire.abort(context, as_error(exception))

@@ -1,0 +1,59 @@
+"""Answers that have to wait for queued work."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+
+from google.protobuf.message import Message
+
+from opfarm_server.session.memory import Memory
+from opfarm_server.session.monitor import Monitor
+from opfarm_server.session.work import Work
+from opfarm_server.tensors import Buffer
+
+
+class LateAnswer:
+    """Messages to produce once some work has finished. Until it is closed, its buffers stay as that work left them."""
+
+    def __init__(
+        self,
+        monitor: Monitor,
+        memory: Memory,
+        works: Iterable[Work],
+        buffers: Collection[Buffer],
+        produce: Callable[[], Iterable[Message]],
+    ) -> None:
+        self._monitor = monitor
+        self._memory = memory
+        self._unfinished = [work for work in works if not work.done]
+        self._buffers = buffers
+        self._produce = produce
+        memory.use(buffers)
+        for buffer in buffers:
+            buffer.readers += 1
+
+    @property
+    def is_ready(self) -> bool:
+        return all(work.done for work in self._unfinished)
+
+    def when_ready(self, callback: Callable[[], None]) -> None:
+        """The callback may run on a back end's thread, and must not block."""
+        with self._monitor:
+            for work in self._unfinished:
+                if not work.done:
+                    work.callbacks.append(lambda: self.when_ready(callback))
+                    return
+            callback()
+
+    def __iter__(self) -> Iterator[Message]:
+        # The end of a session cancels its work, which then finishes without having written.
+        self._monitor.check_open()
+        for message in self._produce():
+            self._monitor.check_open()
+            yield message
+
+    def close(self) -> None:
+        with self._monitor:
+            buffers, self._buffers = self._buffers, ()
+            for buffer in buffers:
+                buffer.readers -= 1
+            self._memory.stop_using(buffers)
+            self._monitor.notify_all()

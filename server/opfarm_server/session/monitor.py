@@ -1,0 +1,20 @@
+"""The lock on a session's state, which its requests share with its back end's callbacks."""
+
+import threading
+from collections.abc import Callable
+
+from opfarm_proto.errors import SessionLost
+
+
+class Monitor(threading.Condition):
+    ended = False
+
+    def check_open(self) -> None:
+        if self.ended:
+            raise SessionLost("the session has ended")
+
+    def until(self, ready: Callable[[], object]) -> None:
+        """Wait, with the lock held, for as long as the session lasts."""
+        while not ready():
+            self.check_open()
+            self.wait()

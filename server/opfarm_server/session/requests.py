@@ -1,0 +1,281 @@
+"""A session, with one handler for each request of the Runtime service, whichever way the request arrives."""
+
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+
+import numpy as np
+from google.protobuf.message import Message
+
+from opfarm_proto import dtypes
+from opfarm_proto.errors import PARAM_NULLPTR, DeviceFault, Error, InvalidHandle, OperatorError
+from opfarm_proto.layout import dense, strided
+from opfarm_proto.v1 import runtime_pb2 as pb
+from opfarm_server import operators
+from opfarm_server.backends.interface import Backend
+from opfarm_server.operators.declaration import Call, Parameter, Value
+from opfarm_server.session.answers import LateAnswer
+from opfarm_server.session.executors import Executor, Executors, check_operands
+from opfarm_server.session.handles import Handles
+from opfarm_server.session.memory import Budget, Memory
+from opfarm_server.session.monitor import Monitor
+from opfarm_server.session.transfers import Transfers, check_readable
+from opfarm_server.session.work import Event, Stream, Work, WorkQueue
+from opfarm_server.tensors import Buffer, View
+
+_DONE = pb.Done()
+_ACCEPTS = {"tensor": ("tensor", "data"), "double": ("real", "integer"), "bool": ("boolean",)}
+_GIVEN = {"tensor": "a tensor", "data": "a tensor", "real": "a double", "integer": "an integer", "boolean": "a bool"}
+# A card cannot drop work that it has begun. Its memory then goes back later than EndSession answers.
+_DRAIN_SECONDS = 2
+
+
+class Session:
+    def __init__(self, backend: Backend, budget: Budget) -> None:
+        self._backend = backend
+        self._soc = backend.device.soc
+        self._turn = threading.RLock()  # Held for a whole request, even while it waits on the monitor.
+        self._monitor = Monitor()
+        self._handles = Handles()
+        self._memory = Memory(backend, budget, self._monitor)
+        self._queue = WorkQueue(backend, self._memory, self._monitor)
+        self._transfers = Transfers(backend, self._memory, self._queue, self._monitor)
+        self._executors = Executors(backend, self._memory, self._queue, self._monitor)
+        self._temporaries: list[Buffer] = []  # Made for the request in hand.
+        self._failure_reported = False
+
+    def handle(self, name: str, request: Message) -> Message | LateAnswer:
+        """Carry out a request. `name` is its field in the pipeline's Request."""
+        with self._turn, self._monitor:
+            self._monitor.check_open()
+            self._queue.make_room()
+            try:
+                answer: Message | LateAnswer = getattr(self, f"_{name}")(request)
+                return answer
+            finally:
+                self._memory.disown(self._temporaries)
+                self._temporaries.clear()
+
+    def end(self) -> None:
+        """Drop queued work and give everything up. Buffers that running work names go when it has finished."""
+        with self._monitor:
+            self._monitor.ended = True
+            self._monitor.notify_all()
+            for stream in self._queue.streams:
+                stream.native.cancel()
+        with self._turn, self._monitor:
+            for item in (*self._handles.pop_all(), *self._queue.streams):
+                self._give_up(item)
+
+    def drain(self, timeout: float | None) -> bool:
+        """After `end`, wait until the session has no work in flight and holds no memory."""
+        with self._monitor:
+            return self._monitor.wait_for(lambda: not self._queue.unfinished and not self._memory.used, timeout)
+
+    # Tensors
+
+    def _create_tensor(self, request: pb.CreateTensorRequest) -> pb.Created:
+        handle = self._handles.claim(request.handle)
+        tensor, data = request.tensor, request.tensor.data
+        if data or request.more:
+            buffer = self._transfers.create(tensor, data, request.more)
+        else:
+            dtypes.by_name(tensor.dtype)
+            buffer = self._transfers.zeroed(tensor.dtype, dense(tensor.shape))
+        self._handles.put(handle, buffer)
+        return pb.Created(handle=handle)
+
+    def _write_tensor(self, request: pb.WriteTensorRequest) -> pb.Done:
+        self._transfers.write(self._view(request.tensor), request.position, request.data, request.more)
+        return _DONE
+
+    def _read_tensor(self, request: pb.ReadTensorRequest) -> LateAnswer:
+        view = self._view(request.tensor)
+        check_readable("the tensor", view)
+        header = pb.Chunk.Header(dtype=view.dtype, shape=view.shape)
+        return self._late(self._queue.naming(view.buffer), (view.buffer,), lambda: self._transfers.read(view, header))
+
+    # Streams and events
+
+    def _create_stream(self, request: pb.CreateStreamRequest) -> pb.Created:
+        handle = self._handles.claim(request.handle)
+        self._handles.put(handle, self._queue.create_stream())
+        return pb.Created(handle=handle)
+
+    def _record_event(self, request: pb.RecordEventRequest) -> pb.Created:
+        handle = self._handles.claim(request.handle)
+        self._handles.put(handle, self._queue.record(self._stream(request.stream)))
+        return pb.Created(handle=handle)
+
+    def _wait_event(self, request: pb.WaitEventRequest) -> pb.Done:
+        self._queue.wait(self._stream(request.stream), self._handles.get(request.event, Event))
+        return _DONE
+
+    def _synchronize(self, request: pb.SynchronizeRequest) -> pb.Synchronized | LateAnswer:
+        subject = self._handles.find(request.handle) if request.handle else self._queue
+        if isinstance(subject, Event):
+            works = [] if subject.work.done else [subject.work]
+        elif isinstance(subject, Stream):
+            works = [subject.last] if subject.last else []
+        elif isinstance(subject, WorkQueue):
+            works = [stream.last for stream in subject.streams if stream.last]
+        else:
+            raise InvalidHandle(f"handle {request.handle} is neither a stream nor an event")
+
+        def outcome() -> Iterator[pb.Synchronized]:
+            if subject.failure:
+                raise subject.failure.again()
+            yield pb.Synchronized(finished=True)
+
+        return pb.Synchronized(finished=False) if works and request.poll else self._late(works, (), outcome)
+
+    # Operators
+
+    def _get_workspace_size(self, request: pb.GetWorkspaceSizeRequest) -> pb.Plan:
+        handle = self._handles.claim(request.handle)
+        call = self._call(request.operator, request.arguments, make_outputs=False)
+        executor = self._executors.plan(call, request.repeatable)
+        self._handles.put(handle, executor)
+        return pb.Plan(workspace_size=executor.plan.workspace_size, executor=handle)
+
+    def _execute(self, request: pb.ExecuteRequest) -> pb.Done:
+        executor = self._handles.get(request.executor, Executor)
+        try:
+            workspace = self._view(request.workspace) if request.HasField("workspace") else None
+            self._executors.launch(executor, workspace, self._stream(request.stream))
+        finally:
+            if not executor.repeatable:
+                self._give_up(self._handles.pop(request.executor))
+        return _DONE
+
+    def _run(self, request: pb.RunRequest) -> LateAnswer:
+        call = self._call(request.operator, request.arguments, make_outputs=True)
+        executor = self._executors.plan(call, repeatable=False)
+        try:
+            self._preset_outputs(call)
+            work = self._executors.launch(executor, None, self._queue.own)
+        finally:
+            self._executors.release(executor)
+        if request.answer == pb.RunRequest.QUEUED:
+            return self._late((), (), tuple)
+        wanted = {
+            index: view
+            for index, (name, view) in enumerate(call.arguments.items())
+            if name in call.outputs
+            and (request.answer == pb.RunRequest.ALL_OUTPUTS or view.buffer in self._temporaries)
+        }
+
+        def outputs() -> Iterator[pb.Chunk]:
+            if work.failure:
+                raise work.failure.again()
+            for index, view in wanted.items():
+                header = pb.Chunk.Header(dtype=view.dtype, shape=view.shape, parameter=index)
+                header.unwritten = call.is_empty and view.layout.size > 0
+                yield from [pb.Chunk(header=header)] if header.unwritten else self._transfers.read(view, header)
+
+        return self._late((work,), {view.buffer for view in wanted.values()}, outputs)
+
+    def _list_operators(self, request: pb.ListOperatorsRequest) -> pb.OperatorList:
+        answer = pb.OperatorList()
+        for operator in operators.OPERATORS.values():
+            entry = answer.operators.add(name=operator.name, supported=self._soc in operator.families)
+            for p in operator.parameters:
+                allowed = p.dtypes.get(self._soc, ())
+                entry.parameters.add(name=p.name, kind=p.kind, input=p.read, output=p.written, dtypes=allowed)
+        return answer
+
+    # Housekeeping
+
+    def _get_usage(self, request: pb.GetUsageRequest) -> pb.Usage:
+        memory = self._memory
+        return pb.Usage(session_memory=memory.used, device_memory=memory.budget.used, handles=len(self._handles))
+
+    def _release(self, request: pb.ReleaseRequest) -> pb.Done:
+        self._give_up(self._handles.pop(request.handle))
+        return _DONE
+
+    def _end_session(self, request: pb.EndSessionRequest) -> pb.Done:
+        self.end()
+        self.drain(_DRAIN_SECONDS)
+        if self._queue.failure and not self._failure_reported:
+            raise self._queue.failure.again()
+        return _DONE
+
+    # From messages to the session's own objects
+
+    def _give_up(self, item: object) -> None:
+        match item:
+            case Buffer():
+                self._memory.disown((item,))
+            case Executor():
+                self._executors.release(item)
+            case Stream():
+                self._queue.release_stream(item)
+            case Event():
+                item.native.close()
+
+    def _late(
+        self, works: Iterable[Work], buffers: Collection[Buffer], produce: Callable[[], Iterable[Message]]
+    ) -> LateAnswer:
+        def messages() -> Iterator[Message]:
+            try:
+                yield from produce()
+            except DeviceFault:
+                self._failure_reported = True
+                raise
+
+        return LateAnswer(self._monitor, self._memory, works, buffers, messages)
+
+    def _stream(self, handle: int) -> Stream:
+        return self._handles.get(handle, Stream) if handle else self._queue.own
+
+    def _view(self, reference: pb.TensorRef) -> View:
+        buffer = self._handles.get(reference.handle, Buffer)
+        if not reference.HasField("view"):
+            return View(buffer, buffer.layout)
+        view = reference.view
+        return View(buffer, strided(view.shape, view.strides, view.offset, buffer.layout.size))
+
+    def _temporary(self, buffer: Buffer) -> View:
+        self._temporaries.append(buffer)
+        return View(buffer, buffer.layout)
+
+    def _call(self, name: str, arguments: Sequence[pb.Argument], make_outputs: bool) -> Call:
+        call = Call(operators.find(name), self._soc)
+        parameters = call.operator.parameters
+        left_out = parameters[len(arguments) :]
+        if len(arguments) > len(parameters) or not all(make_outputs and p.infer for p in left_out):
+            names = ", ".join(parameter.name for parameter in parameters)
+            status = PARAM_NULLPTR if left_out else OperatorError.status
+            raise call.refusal(f"{len(arguments)} arguments came, but it takes {len(parameters)}: {names}", status)
+        for parameter, argument in zip(parameters, arguments, strict=False):
+            try:
+                call.bind(parameter, self._value(parameter, argument))
+            except Error as error:
+                raise error.again(f"{name}: {parameter.name}: ") from None
+        for parameter in left_out:
+            if parameter.infer:
+                dtype, shape = parameter.infer(call)
+                call.bind(parameter, self._temporary(self._transfers.zeroed(dtype, dense(shape))))
+        return call
+
+    def _value(self, parameter: Parameter, argument: pb.Argument) -> Value:
+        given = argument.WhichOneof("value")
+        if given is None:
+            if parameter.kind == "tensor":
+                return None
+            raise OperatorError(f"it is missing, and must be a {parameter.kind}", PARAM_NULLPTR)
+        if given not in _ACCEPTS[parameter.kind]:
+            raise OperatorError(f"it is {_GIVEN[given]}, but must be a {parameter.kind}")
+        if given == "tensor":
+            return self._view(argument.tensor)
+        if given == "data":
+            return self._temporary(self._transfers.create(argument.data, argument.data.data, more=False))
+        return argument.boolean if given == "boolean" else float(getattr(argument, given))
+
+    def _preset_outputs(self, call: Call) -> None:
+        for parameter in call.operator.parameters:
+            if parameter.preset is not None and not call.is_empty:
+                check_operands(call)  # A call that will be refused must change nothing.
+                view = call.outputs[parameter.name]
+                preset = np.full(view.shape, parameter.preset, dtypes.DTYPES[view.dtype])
+                self._transfers.write(view, 0, preset.tobytes(), more=False)

@@ -1,0 +1,62 @@
+"""Device memory as the server sees it: buffers, and views into them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from opfarm_proto.dtypes import DTYPES
+from opfarm_proto.errors import Error
+from opfarm_proto.layout import Layout, Shape
+
+
+@dataclass(eq=False, slots=True)
+class Buffer:
+    """One allocation. Operators and back ends read the first three fields; the rest are its session's."""
+
+    memory: Any  # The back end's own. None where the buffer has no elements.
+    dtype: str
+    layout: Layout
+    owners: int = 1  # Its handle, and executors.
+    users: int = 0  # Queued work, and reads.
+    readers: int = 0  # Reads that are not yet answered.
+    written: bool = False  # By work that is queued or finished.
+    failure: Error | None = None  # Why its contents cannot be trusted.
+    upload: Upload | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return self.layout.size * DTYPES[self.dtype].itemsize
+
+
+class Upload(NamedTuple):
+    """An upload whose last chunk has not come."""
+
+    layout: Layout
+    received: int
+
+
+class View(NamedTuple):
+    buffer: Buffer
+    layout: Layout
+
+    @property
+    def dtype(self) -> str:
+        return self.buffer.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self.layout.shape
+
+    @property
+    def itemsize(self) -> int:
+        return DTYPES[self.buffer.dtype].itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.layout.size * self.itemsize
+
+    @property
+    def fills_buffer(self) -> bool:
+        """For a view that does not overlap itself: whether it names every element of its buffer."""
+        return self.layout.size == self.buffer.layout.size
