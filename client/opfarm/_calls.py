@@ -30,7 +30,7 @@ class Call:
         self.id = 0
         self.named: Collection[int] = ()  # The handles that it reads or waits on.
         self.arrays: dict[int, Any] = {}  # By parameter. None where the operator wrote nothing.
-        self._unfilled = memoryview(b"")
+        self._unfilled = memoryview(bytearray())
         self.answer: Any = None
         self.error: Error | None = None
         self.on_end = on_end
