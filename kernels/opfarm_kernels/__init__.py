@@ -5,7 +5,8 @@ checks its arguments: the caller guarantees that the output does not overlap its
 from each input or the very same view. Any number of threads may call at once.
 """
 
+from opfarm_kernels import host
 from opfarm_kernels._launch import Stop
 from opfarm_kernels._operators import compare, isclose, same_bits
 
-__all__ = ["Stop", "compare", "isclose", "same_bits"]
+__all__ = ["Stop", "compare", "host", "isclose", "same_bits"]

@@ -79,7 +79,7 @@ def _is_guarded(folder: Path, is_ancestor: bool) -> bool:
     """Whether only this user and root can replace what is in the folder, which holds code that will be run."""
     if sys.platform == "win32":
         return True  # there are no mode bits to check; the default folder is in the user's own profile
-    else:
+    else:  # noqa: RET505 (mypy skips a platform's code only in a branch)
         status = folder.lstat()
         shared = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
         # In a sticky folder such as /tmp, others can add entries but cannot move ours.

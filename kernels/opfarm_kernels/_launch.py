@@ -51,9 +51,9 @@ _program = lru_cache(maxsize=1024)(Program)
 
 
 @cache
-def _walker() -> Callable[[int, int], None]:
+def _walker() -> Callable[[int, int, int], None]:
     # ctypes releases the GIL for the length of the call.
-    return ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)(loop("walk", "build"))
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 3)(loop("walk", "build"))
 
 
 def launch(
@@ -65,7 +65,6 @@ def launch(
     stop: Stop | None,
     rtol: float = 0.0,
     atol: float = 0.0,
-    equal_nan: bool = False,
 ) -> bool:
     """Apply a predicate to every element. False if the predicate or `stop` ended the walk early."""
     if (a if out is None else out).size == 0:
@@ -78,14 +77,13 @@ def launch(
         (a.shape, a.strides, a.dtype),
         (b.shape, b.strides, b.dtype),
         None if out is None else (out.shape, out.strides, out.dtype),
-        out_address in (a_address, b_address),
     )
-    job = Job(program.plan, a_address, b_address, out_address, (stop or _NEVER)._address, rtol, atol, equal_nan)
+    job = Job(program.plan, a_address, b_address, out_address, (stop or _NEVER)._address, rtol, atol)
     walk = _walker()
 
     # The default keeps what the job points to alive for a helper, should an interrupt end this call first.
-    def work(_alive: object = (program, a, b, out, stop)) -> None:
-        walk(ctypes.addressof(job), _scratch.reserve(program.scratch_bytes))
+    def work(seat: int, _alive: object = (program, a, b, out, stop)) -> None:
+        walk(ctypes.addressof(job), _scratch.reserve(program.scratch_bytes), seat)
 
     share(work, program.threads)
     return not job.halted

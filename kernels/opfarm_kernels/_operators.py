@@ -1,11 +1,14 @@
 """The operators, each as a predicate and the dtype that it works in."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from opfarm_kernels._launch import Stop, launch
+
+_WORTH_A_SEARCH = 1 << 20  # elements
 
 
 def compare(
@@ -29,11 +32,29 @@ def isclose(
 ) -> None:
     """Store in `out` whether a == b, or |a - b| is finite and at most atol + rtol * |b|. The inputs share a dtype."""
     dtype = a.dtype
+    integral = dtype.kind in "biu"
     # Two different integers are at least 1 apart, so a bound that stays below 1 leaves only equality.
-    if dtype.kind in "biu" and atol + rtol * 2.0 ** (8 * dtype.itemsize - (dtype.kind != "u")) < 1:
+    if integral and atol + rtol * 2.0 ** (8 * dtype.itemsize - (dtype.kind != "u")) < 1:
         launch("eq", dtype, a, b, out, stop)
+    elif dtype.kind in "iu" and out.size >= _WORTH_A_SEARCH and (single := _float32_rtol(dtype, rtol, atol)):
+        launch("isclose_in_float32", dtype, a, b, out, stop, single, atol)
     else:
-        launch("isclose", dtype, a, b, out, stop, rtol, atol, equal_nan)
+        launch("isclose_or_nan" if equal_nan and not integral else "isclose", dtype, a, b, out, stop, rtol, atol)
+
+
+@lru_cache(maxsize=64)
+def _float32_rtol(dtype: np.dtype[Any], rtol: float, atol: float) -> float | None:
+    """An rtol with which float32, at twice the speed, decides every pair of these integers as float64 does."""
+    if dtype.itemsize > 2:
+        return None
+    sizes = np.arange(max(-np.iinfo(dtype).min, np.iinfo(dtype).max) + 1, dtype=np.float32)
+    with np.errstate(all="ignore"):
+        allowed = np.floor(atol + rtol * sizes.astype(np.float64))
+        nearest = np.float32(rtol)
+        for single in (nearest, np.nextafter(nearest, np.float32(np.inf)), np.nextafter(nearest, np.float32(0))):
+            if np.array_equal(np.floor(np.float32(atol) + single * sizes), allowed):
+                return float(single)
+    return None
 
 
 def same_bits(a: NDArray[Any], b: NDArray[Any], stop: Stop | None = None) -> bool:

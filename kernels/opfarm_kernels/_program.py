@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 
 from opfarm_kernels._machine_code import loop
-from opfarm_kernels._records import CACHE_LINE, SCRATCH_HEADER, Operand, Plan
+from opfarm_kernels._records import CACHE_LINE, MAX_SHARES, SCRATCH_HEADER, Operand, Plan
+from opfarm_kernels._threads import thread_count
 from opfarm_kernels._tiling import Tiling, broadcast_strides, tile
 
 Layout = tuple[tuple[int, ...], tuple[int, ...], np.dtype[Any]]  # shape, strides, dtype
 
 BATCH_BYTES = 512 << 10  # long enough for the prefetchers, short enough for threads to finish together
 BYTES_PER_THREAD = 1 << 20  # less is done sooner than another thread wakes
+PAGE = 4096  # a CPU prefetches by itself only once it is well into one
 BOOL = np.dtype(np.bool_)
 
 
 class Program:
     """A Plan and the memory that it points to. Without `out`, the predicate writes nothing."""
 
-    def __init__(
-        self, predicate: str, common: np.dtype[Any], a: Layout, b: Layout, out: Layout | None, in_place: bool
-    ) -> None:
+    def __init__(self, predicate: str, common: np.dtype[Any], a: Layout, b: Layout, out: Layout | None) -> None:
         self._kept: list[object] = []
         self.scratch_bytes = SCRATCH_HEADER
 
@@ -32,20 +32,24 @@ class Program:
         itemsizes = [dtype.itemsize for _, _, dtype in layouts]
         strides = [broadcast_strides(own_shape, own_strides, len(shape)) for own_shape, own_strides, _ in layouts]
         widest = max(common.itemsize, *itemsizes)
-        self._tiling = tiling = tile(shape, strides, itemsizes, widest)
-        self.threads = max(1, prod(shape) * sum(itemsizes) // BYTES_PER_THREAD)
+        # A predicate stores bools or its inputs' dtype, which covers working in place; any other takes a cast.
+        written = common if out and out[2] == common else BOOL
+        casts = a[2] != common or b[2] != common or (out is not None and out[2] != written)
+        self._tiling = tiling = tile(shape, strides, itemsizes, widest, casts)
+        self.threads = max(1, min(thread_count(), prod(shape) * sum(itemsizes) // BYTES_PER_THREAD))
 
         plan = Plan(
-            predicate=loop("predicates", "build", predicate, common.name),
+            predicate=loop("predicates", "build", predicate, common.name, written.name),
             a=self._keep(self._input(0, a[2], common)),
             b=self._keep(self._input(1, b[2], common)),
-            out=self._keep(self._output(2, out[2], in_place) if out else Operand(self._words([0] * len(tiling.axes)))),
+            out=self._keep(self._output(2, out[2], written) if out else Operand(self._words([0] * len(tiling.axes)))),
             rank=len(tiling.axes),
             sizes=self._words([axis.size for axis in tiling.axes]),
             block=self._words(tiling.block),
             counts=self._words(tiling.counts),
             row_axis=tiling.row_axis,
             tiles=prod(tiling.counts),
+            shares=min(self.threads, MAX_SHARES),
             batch=max(1, BATCH_BYTES // (tiling.rows * tiling.line * widest)),
         )
         self.plan = self._keep(plan)
@@ -58,10 +62,9 @@ class Program:
             operand.converted = self._reserve(operand.pitch * self._tiling.rows)
         return operand
 
-    def _output(self, index: int, dtype: np.dtype[Any], in_place: bool) -> Operand:
+    def _output(self, index: int, dtype: np.dtype[Any], written: np.dtype[Any]) -> Operand:
         operand = self._operand(index, dtype.itemsize, inward=False)
-        # A compiled loop drops to scalar code when it finds that its output is also its input.
-        if in_place or dtype.kind not in "biu" or dtype.itemsize > 1:
+        if dtype != written:
             operand.cast = loop("casts", "build", BOOL.name, dtype.name)
             operand.pitch = 0
             operand.converted = self._reserve(self._pitch(BOOL.itemsize))
@@ -73,10 +76,11 @@ class Program:
         operand = Operand(strides=self._words(strides), raw_pitch=strides[tiling.row_axis])
         if not tiling.has_contiguous_lines(index, itemsize):
             operand.raw_pitch = self._pitch(itemsize)
-            name, operand.copy_rows, operand.copy_columns = _choose_copy(tiling, strides, itemsize, inward)
-            operand.copy = loop("copies", name, itemsize)
+            operand.copy, operand.copy_rows, operand.copy_columns = _choose_copy(tiling, strides, itemsize, inward)
             operand.copied = self._reserve(operand.raw_pitch * tiling.rows)
             operand.copied_strides = self._words(tiling.packed_strides(itemsize, operand.raw_pitch))
+        elif tiling.rows > 8 and tiling.line * itemsize < min(operand.raw_pitch, PAGE + 1):
+            operand.prefetch = tiling.line * itemsize
         operand.pitch = operand.raw_pitch
         return operand
 
@@ -97,20 +101,22 @@ class Program:
         return ctypes.addressof(value)
 
 
-def _choose_copy(tiling: Tiling, strides: Sequence[int], itemsize: int, inward: bool) -> tuple[str, int, int]:
+def _choose_copy(tiling: Tiling, strides: Sequence[int], itemsize: int, inward: bool) -> tuple[int, int, int]:
     """The best loop of `copies` for a tensor's share of a tile, with the row and column axes of its plane."""
     block, last = tiling.block, len(tiling.block) - 1
     others = range(tiling.row_axis, last)
     longest = max(others, key=block.__getitem__)
     if strides[last] == 0 and (block[last] * itemsize >= CACHE_LINE or longest == last - 1):
-        return "repeat", longest, last
+        return loop("copies", "repeat", itemsize), longest, last
     if strides[last] == itemsize and block[last] * itemsize >= 16:
-        return "runs", longest, last
+        return loop("copies", "runs", itemsize), longest, last
     for axis in others:
         if strides[last] > itemsize == strides[axis] and min(block[axis], block[last]) >= 8:
-            return "transpose_in" if inward else "transpose_out", last, axis
+            fits = min(block[axis], block[last]) >= 16 and block[axis] * itemsize >= CACHE_LINE
+            width = CACHE_LINE // itemsize if fits else min(8, CACHE_LINE // itemsize)
+            return loop("copies", "transpose_in" if inward else "transpose_out", itemsize, width), last, axis
     if block[last] < min(16, block[longest]):
-        return "elements", last, longest
+        return loop("copies", "elements", itemsize), last, longest
     if inward and strides[last] == 2 * itemsize:
-        return "alternate", longest, last
-    return "elements", longest, last
+        return loop("copies", "alternate", itemsize), longest, last
+    return loop("copies", "elements", itemsize), longest, last

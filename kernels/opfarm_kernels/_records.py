@@ -2,6 +2,11 @@
 
 from ctypes import Structure, c_double, c_int64
 
+# Scratch memory starts with the current tile's extent along each axis, and NumPy allows 64 axes.
+SCRATCH_HEADER = 64 * 8
+CACHE_LINE = 64
+MAX_SHARES = 64
+
 
 class Operand(Structure):
     """How one tensor's share of a tile becomes lines that a predicate can read or write.
@@ -17,6 +22,7 @@ class Operand(Structure):
         ("copied", c_int64),  # where the copy lies in the scratch memory
         ("copied_strides", c_int64),  # address of its stride along each axis
         ("raw_pitch", c_int64),  # from one line to the next in the tensor's own dtype, copied or not
+        ("prefetch", c_int64),  # bytes of a later line to fetch early, for lines that are short and far apart
         ("cast", c_int64),  # address of the loop that changes a line's dtype
         ("converted", c_int64),  # where lines in the predicate's dtype lie in the scratch memory
         ("pitch", c_int64),  # from one line to the next as the predicate sees them
@@ -37,6 +43,7 @@ class Plan(Structure):
         ("counts", c_int64),  # address of the number of tiles along each axis
         ("row_axis", c_int64),  # the axes after this one make up a line
         ("tiles", c_int64),
+        ("shares", c_int64),  # the tiles form this many equal runs, one for each thread to start on
         ("batch", c_int64),  # how many tiles a thread claims at a time
     )
 
@@ -52,12 +59,6 @@ class Job(Structure):
         ("stop", c_int64),  # address of a word that another thread sets to cancel the job
         ("rtol", c_double),
         ("atol", c_double),
-        ("equal_nan", c_int64),
-        ("claimed", c_int64),  # atomic: tiles handed out so far
         ("halted", c_int64),  # atomic: set when a predicate or `stop` ends the job early
+        ("claimed", c_int64 * MAX_SHARES),  # atomic: the tiles of each share handed out so far
     )
-
-
-# Scratch memory starts with the current tile's extent along each axis, and NumPy allows 64 axes.
-SCRATCH_HEADER = 64 * 8
-CACHE_LINE = 64

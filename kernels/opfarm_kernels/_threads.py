@@ -6,9 +6,12 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from queue import SimpleQueue
 
 from opfarm_kernels.host import cpu_count
+
+thread_count = cache(cpu_count)
 
 
 class _Offer:
@@ -38,14 +41,14 @@ class _Helpers:
         self._started = False
         self._starting = threading.Lock()
 
-    def offer(self, work: Callable[[], None], wanted: int) -> list[_Offer]:
+    def offer(self, work: Callable[[int], None], wanted: int) -> list[_Offer]:
         if not self._started:
             self._start()
         offers = []
         with suppress(IndexError):  # none is idle
-            for _ in range(wanted):
+            for seat in range(1, wanted + 1):
                 inbox = self._idle.pop()
-                offers.append(_Offer(work))
+                offers.append(_Offer(partial(work, seat)))
                 inbox.put(offers[-1])
         return offers
 
@@ -55,7 +58,7 @@ class _Helpers:
             if self._started:
                 return
             self._started = True
-            for number in range(1, cpu_count()):
+            for number in range(1, thread_count()):
                 inbox: SimpleQueue[_Offer] = SimpleQueue()
                 threading.Thread(target=self._serve, args=(inbox,), name=f"opfarm-kernel-{number}", daemon=True).start()
                 self._idle.append(inbox)
@@ -78,14 +81,15 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_forget_helpers)
 
 
-def share(work: Callable[[], None], threads: int) -> None:
+def share(work: Callable[[int], None], threads: int) -> None:
     """Run `work` here and on up to `threads - 1` idle helpers, never waiting for a busy one.
 
-    Each run of `work` must claim pieces of the job until none is left, so that any one run can finish it alone.
+    Each run of `work` gets a seat number, 0 for the caller. It must claim pieces of the job until none is left, so
+    that any one run can finish the job alone.
     """
     offers = _helpers.offer(work, threads - 1) if threads > 1 else ()
     try:
-        work()
+        work(0)
     finally:
         for offer in offers:
             offer.close()

@@ -8,10 +8,11 @@ from math import prod
 from typing import NamedTuple
 
 # Sizes are in bytes of the widest dtype involved, unless they say otherwise.
-TILE_BYTES = 8 << 10  # what is staged for one tile stays in the first-level cache
+STAGED_TILE_BYTES = 8 << 10  # so that what is staged stays in the first-level cache
+DIRECT_TILE_BYTES = 64 << 10  # with nothing to stage, a larger tile saves bookkeeping
 MIN_LINE = 1024  # elements; a shorter line spends too long in the scalar tail of a vector loop
 # Where operands disagree about the fastest axis, memory has to be read in long runs along both.
-CROSSED_TILE_BYTES = 256 << 10
+CROSSED_TILE_BYTES = 512 << 10
 CROSSED_LINE = 512  # elements
 MIN_CROSSED_LINE = 128  # elements
 
@@ -63,7 +64,9 @@ def broadcast_strides(shape: Sequence[int], strides: Sequence[int], rank: int) -
     return [0] * (rank - len(own)) + own
 
 
-def tile(shape: Sequence[int], strides: Sequence[Sequence[int]], itemsizes: Sequence[int], widest: int) -> Tiling:
+def tile(
+    shape: Sequence[int], strides: Sequence[Sequence[int]], itemsizes: Sequence[int], widest: int, casts: bool
+) -> Tiling:
     """Tile a non-empty `shape`, given each operand's broadcast strides. The last operand wins a tie over the order."""
     unit = Axis(1, (0,) * len(strides))
     axes = [Axis(size, tuple(each[i] for each in strides)) for i, size in enumerate(shape) if size > 1]
@@ -71,14 +74,15 @@ def tile(shape: Sequence[int], strides: Sequence[Sequence[int]], itemsizes: Sequ
 
     crossed = _crossed_axis(axes)
     if crossed is None:
-        budget = TILE_BYTES // widest
+        direct = not casts and axes[-1].size >= MIN_LINE and axes[-1].strides == tuple(itemsizes)
+        budget = (DIRECT_TILE_BYTES if direct else STAGED_TILE_BYTES) // widest
         line = _fill(axes, max(budget, MIN_LINE), enough=MIN_LINE)
     elif prod(axis.size for axis in axes[crossed + 1 :]) < MIN_CROSSED_LINE:
-        budget = CROSSED_TILE_BYTES // widest // 8
+        budget = CROSSED_TILE_BYTES // widest // 16
         line = _fill(axes, budget, enough=budget // 2)
     else:
         budget = CROSSED_TILE_BYTES // widest
-        length = max(CROSSED_LINE, budget // axes[crossed].size // 8)
+        length = max(CROSSED_LINE, budget // axes[crossed].size // 16)
         line = _fill(axes[crossed + 1 :], length, enough=MIN_CROSSED_LINE)
         axes.insert(len(axes) - len(line) - 1, axes.pop(crossed))
 

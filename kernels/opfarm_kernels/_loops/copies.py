@@ -5,6 +5,7 @@ the numbers of rows and columns. None touches a byte of a tensor beyond the plan
 """
 
 from opfarm_kernels._loops.compiler import Loop, jitable
+from opfarm_kernels._loops.memory import prefetch
 from opfarm_kernels._loops.vectors import mover, transposer
 from opfarm_kernels._records import CACHE_LINE
 
@@ -73,34 +74,38 @@ def repeat(itemsize: int) -> Loop:
     return copy
 
 
-def transpose_in(itemsize: int) -> Loop:
-    """From contiguous rows to contiguous columns."""
-    return _by_squares(itemsize, inward=True)
+def transpose_in(itemsize: int, width: int) -> Loop:
+    """From a tensor's contiguous rows to contiguous columns, `width` columns at a time."""
+    return _by_squares(itemsize, width, inward=True)
 
 
-def transpose_out(itemsize: int) -> Loop:
-    """From contiguous columns to contiguous rows. Either way, the tensor is walked in memory order."""
-    return _by_squares(itemsize, inward=False)
+def transpose_out(itemsize: int, width: int) -> Loop:
+    """From contiguous columns to a tensor's contiguous rows, `width` columns at a time."""
+    return _by_squares(itemsize, width, inward=False)
 
 
-def _by_squares(itemsize: int, inward: bool) -> Loop:
-    side = min(16, CACHE_LINE // itemsize)
-    transpose = transposer(itemsize, side)
+def _by_squares(itemsize: int, width: int, inward: bool) -> Loop:
+    side = min(16, width)
+    transpose = transposer(itemsize, side, width // side, inward)
     fallback = jitable(elements(itemsize))
 
     def copy(
         to: int, to_row: int, to_column: int, at: int, at_row: int, at_column: int, rows: int, columns: int
     ) -> int:
-        if rows < side or columns < side:
+        if rows < side or columns < width:
             return fallback(to, to_row, to_column, at, at_row, at_column, rows, columns)
-        to_pitch, at_pitch = (to_column, at_row) if inward else (to_row, at_column)
+        tensor, tensor_pitch, scratch, scratch_pitch = (
+            (at, at_row, to, to_column) if inward else (to, to_row, at, at_column)
+        )
         for top in range(0, rows, side):
             row = min(top, rows - side)  # the last square overlaps the one before it
-            for left in range(0, columns, side):
-                column = min(left, columns - side)
-                transpose(
-                    to + row * to_row + column * to_column, to_pitch, at + row * at_row + column * at_column, at_pitch
-                )
+            for left in range(0, columns, width):
+                column = min(left, columns - width)
+                corner = tensor + row * tensor_pitch + column * itemsize
+                if row + side < rows:
+                    for below in range(side, 2 * side):
+                        prefetch(corner + below * tensor_pitch)
+                transpose(corner, tensor_pitch, scratch + column * scratch_pitch + row * itemsize, scratch_pitch)
         return 0
 
     return copy

@@ -6,8 +6,9 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
-from opfarm_kernels._loops.compiler import jitable, primitive
+from opfarm_kernels._loops.compiler import primitive
 
 _WORD = ir.IntType(64)
 _BYTE = ir.IntType(8)
@@ -18,31 +19,58 @@ def pointer(builder: Any, kind: Any, address: Any, offset: Any) -> Any:
     return builder.bitcast(builder.gep(builder.inttoptr(address, _BYTE.as_pointer()), [offset]), kind.as_pointer())
 
 
+def _lines_scope(builder: Any) -> Any:
+    """Tells LLVM that `store` never changes what a later `load` reads, so that in-place loops vectorise too."""
+    module = builder.module
+    return module.add_metadata([module.add_metadata(["inputs", module.add_metadata(["lines"])])])
+
+
 @primitive
 def load(_: Any, scalar: Any, address: Any, index: Any) -> Any:
-    """Element `index` of the array of NumPy type `scalar` at `address`."""
+    """Element `index` of the line of NumPy type `scalar` at `address`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array = builder.inttoptr(values[1], context.get_value_type(signature.return_type).as_pointer())
-        return builder.load(builder.gep(array, [values[2]]), align=1)
+        value = builder.load(builder.gep(array, [values[2]]), align=1)
+        value.set_metadata("alias.scope", _lines_scope(builder))
+        return value
 
     return scalar.instance_type(scalar, types.int64, types.int64), emit
 
 
 @primitive
 def store(_: Any, address: Any, index: Any, value: Any) -> Any:
-    """Set element `index` of the array of `value`'s type at `address`."""
+    """Set element `index` of the line of `value`'s type at `address`."""
 
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> None:
         array = builder.inttoptr(values[0], values[2].type.as_pointer())
-        builder.store(values[2], builder.gep(array, [values[1]]), align=1)
+        builder.store(values[2], builder.gep(array, [values[1]]), align=1).set_metadata(
+            "noalias", _lines_scope(builder)
+        )
 
     return types.void(types.int64, types.int64, value), emit
 
 
-@jitable
-def word(address: int, index: int) -> Any:
-    return load(np.int64, address, index)
+def _word_pointer(builder: Any, address: Any, index: Any) -> Any:
+    return builder.gep(builder.inttoptr(address, _WORD.as_pointer()), [index])
+
+
+@primitive
+def word(_: Any, address: Any, index: Any) -> Any:
+    """Element `index` of the table of 64-bit integers at `address`."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.load(_word_pointer(builder, *values))
+
+    return types.int64(types.int64, types.int64), emit
+
+
+@primitive
+def set_word(_: Any, address: Any, index: Any, value: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        builder.store(values[2], _word_pointer(builder, values[0], values[1]))
+
+    return types.void(types.int64, types.int64, types.int64), emit
 
 
 @primitive
@@ -53,6 +81,20 @@ def reinterpret(_: Any, scalar: Any, value: Any) -> Any:
         return builder.bitcast(values[1], context.get_value_type(signature.return_type))
 
     return scalar.instance_type(scalar, value), emit
+
+
+@primitive
+def prefetch(_: Any, address: Any) -> Any:
+    """Start fetching a cache line into the second-level cache. Any address will do: it never faults."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [_BYTE.as_pointer(), flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        read, second_level, data = flag(0), flag(2), flag(1)
+        builder.call(function, [builder.inttoptr(values[0], _BYTE.as_pointer()), read, second_level, data])
+
+    return types.void(types.int64), emit
 
 
 @primitive

@@ -1,4 +1,4 @@
-"""Loops over contiguous lines of both inputs: (a, b, mask, count, job). One that returns non-zero ends the job."""
+"""Loops over contiguous lines of both inputs: (a, b, out, count, job). One that returns non-zero ends the job."""
 
 import operator
 from collections.abc import Callable
@@ -13,28 +13,24 @@ from opfarm_kernels._records import Job
 
 RELATIONS = {"eq": operator.eq}
 
-Test = Callable[[Any, Any, float, float, bool], Any]  # x, y, rtol, atol, equal_nan
+Test = Callable[[Any, Any, float, float], Any]  # x, y, rtol, atol
 _job = record_reader(Job)
 
 
-def build(name: str, dtype: str) -> Loop:
-    if name == "same_bits":
-        return _any_difference(dtype)
-    if name == "isclose":
-        return _mask(_closeness(dtype), dtype)
-    relation = RELATIONS[name]
-    return _mask(jitable(lambda x, y, _rtol, _atol, _equal_nan: relation(x, y)), dtype)
+def build(name: str, dtype: str, out_dtype: str) -> Loop:
+    return _any_difference(dtype) if name == "same_bits" else _elementwise(_test(name, dtype), dtype, out_dtype)
 
 
-def _mask(test: Test, dtype: str) -> Loop:
+def _elementwise(test: Test, dtype: str, out_dtype: str) -> Loop:
     stored, decode, _ = element(dtype)
+    encode = element(out_dtype).encode
 
-    def line(a: int, b: int, mask: int, count: int, job: int) -> int:
-        settings = _job(job)
-        rtol, atol, equal_nan = settings.rtol, settings.atol, settings.equal_nan != 0
+    def line(a: int, b: int, out: int, count: int, job: int) -> int:
+        rtol, atol = _job(job).rtol, _job(job).atol
+        one, zero = encode(1), encode(0)
         for i in range(count):
             x, y = decode(load(stored, a, i)), decode(load(stored, b, i))
-            store(mask, i, np.uint8(test(x, y, rtol, atol, equal_nan)))
+            store(out, i, one if test(x, y, rtol, atol) else zero)
         return 0
 
     return line
@@ -45,7 +41,7 @@ def _any_difference(dtype: str) -> Loop:
     unsigned = np.dtype(f"u{min(itemsize, 8)}").type
     parts = max(1, itemsize // 8)
 
-    def line(a: int, b: int, _mask: int, count: int, _job: int) -> int:
+    def line(a: int, b: int, _out: int, count: int, _job: int) -> int:
         difference = unsigned(0)
         for i in range(count * parts):
             difference = unsigned(difference | load(unsigned, a, i) ^ load(unsigned, b, i))
@@ -54,20 +50,28 @@ def _any_difference(dtype: str) -> Loop:
     return line
 
 
-def _closeness(dtype: str) -> Test:
+def _test(name: str, dtype: str) -> Test:
+    """Tests join their terms with `&` and `|`, because a loop without branches vectorises."""
+    if name in RELATIONS:
+        relation = RELATIONS[name]
+        return jitable(lambda x, y, _rtol, _atol: relation(x, y))
     if "float" in dtype:
-        return _close_floats(np.float64 if dtype == "float64" else np.float32)
+        return _close_floats(np.float64 if dtype == "float64" else np.float32, equal_nan=name == "isclose_or_nan")
     if dtype == "bool":
         return _close_bools
-    return _close_wide_integers if dtype.endswith("64") else _close_integers
+    if dtype.endswith("64"):
+        return _close_wide_integers
+    return _close_integers(dtype, np.float32 if name == "isclose_in_float32" else np.float64)
 
 
-def _close_floats(real: Any) -> Test:
-    # `&` and `|` keep the loop free of branches, which lets it vectorise.
+def _close_floats(real: Any, equal_nan: bool) -> Test:
+    largest = np.finfo(real).max
+
     @jitable
-    def test(x: Any, y: Any, rtol: float, atol: float, equal_nan: bool) -> Any:
-        difference = abs(x - y)
-        within = (difference <= real(atol) + real(rtol) * abs(y)) & (difference < real(np.inf))
+    def test(x: Any, y: Any, rtol: float, atol: float) -> Any:
+        bound = real(atol) + real(rtol) * abs(y)
+        # Capping the bound rules out an infinite difference, and leaves a NaN bound as it is.
+        within = abs(x - y) <= (largest if bound > largest else bound)
         return (x == y) | within | (equal_nan & (x != x) & (y != y))
 
     return test
@@ -79,18 +83,24 @@ def _bound(y: Any, rtol: float, atol: float) -> Any:
 
 
 @jitable
-def _close_bools(x: Any, y: Any, rtol: float, atol: float, _equal_nan: bool) -> Any:
+def _close_bools(x: Any, y: Any, rtol: float, atol: float) -> Any:
     return (x == y) | (y & (_bound(1, rtol, atol) >= 1)) | (x & (not y) & (_bound(0, rtol, atol) >= 1))
 
 
-@jitable
-def _close_integers(x: Any, y: Any, rtol: float, atol: float, _equal_nan: bool) -> Any:
-    """Up to 32 bits, the difference is exact in float64."""
-    return (x == y) | (abs(np.float64(x) - np.float64(y)) <= _bound(y, rtol, atol))
+def _close_integers(dtype: str, real: Any) -> Test:
+    """For integers that `real` holds exactly. Staying narrow until the last step fits more of them in a vector."""
+    unsigned = np.dtype(f"u{np.dtype(dtype).itemsize}").type
+
+    @jitable
+    def test(x: Any, y: Any, rtol: float, atol: float) -> Any:
+        difference = unsigned(max(x, y) - min(x, y))
+        return (x == y) | (real(difference) <= real(atol) + real(rtol) * real(unsigned(abs(y))))
+
+    return test
 
 
 @jitable
-def _close_wide_integers(x: Any, y: Any, rtol: float, atol: float, _equal_nan: bool) -> Any:
+def _close_wide_integers(x: Any, y: Any, rtol: float, atol: float) -> Any:
     """The difference fits only in uint64, so it is the bound that is converted, rounding down."""
     difference = np.uint64(max(x, y)) - np.uint64(min(x, y))
     bound = _bound(y, rtol, atol)

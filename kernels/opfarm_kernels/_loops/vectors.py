@@ -36,25 +36,45 @@ def mover(itemsize: int, picks: list[int]) -> Any:
     return move
 
 
-def transposer(itemsize: int, side: int) -> Any:
-    """A primitive (destination, pitch, source, pitch) that transposes a square in registers; `side` is a power of 2."""
-    kind, lanes = _vector(itemsize, side)
-    half = side // 2
-    zips = [[start + i // 2 + i % 2 * side for i in range(side)] for start in (0, half)]
+def transposer(itemsize: int, side: int, squares: int, inward: bool) -> Any:
+    """A primitive (tensor, pitch, scratch, pitch) that transposes squares in registers; both counts are powers of 2.
 
-    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        def row(address: Any, pitch: Any, index: int) -> Any:
-            return pointer(builder, kind, address, builder.mul(pitch, pitch.type(index)))
+    The squares lie side by side in the tensor, so that each of its rows is touched once, and stacked in the scratch.
+    """
+    wide, lanes = _vector(itemsize, side * squares)
+    narrow, _ = _vector(itemsize, side)
+    half, width = side // 2, side * squares
+    zips = [[i // side * side + start + i % side // 2 + i % 2 * width for i in range(width)] for start in (0, half)]
 
-        rows = [builder.load(row(values[2], values[3], i), align=1) for i in range(side)]
+    def transposed(builder: Any, rows: list[Any]) -> list[Any]:
         # Interleaving the top half with the bottom half moves one bit of the row index into the column index.
         for _ in range(side.bit_length() - 1):
             rows = [_shuffle(builder, rows[i], rows[i + half], order, lanes) for i in range(half) for order in zips]
-        for i, transposed in enumerate(rows):
-            builder.store(transposed, row(values[0], values[1], i), align=1)
+        return rows
+
+    def joined(builder: Any, parts: list[Any]) -> Any:
+        if len(parts) == 1:
+            return parts[0]
+        left, right = joined(builder, parts[: len(parts) // 2]), joined(builder, parts[len(parts) // 2 :])
+        return _shuffle(builder, left, right, list(range(side * len(parts))), lanes)
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        def rows(kind: Any, address: Any, pitch: Any, count: int) -> list[Any]:
+            return [pointer(builder, kind, address, builder.mul(pitch, pitch.type(i))) for i in range(count)]
+
+        tensor, scratch = rows(wide, values[0], values[1], side), rows(narrow, values[2], values[3], width)
+        if inward:
+            for i, row in enumerate(transposed(builder, [builder.load(each, align=1) for each in tensor])):
+                for start in range(0, width, side):
+                    part = _shuffle(builder, row, row, list(range(start, start + side)), lanes)
+                    builder.store(part, scratch[start + i], align=1)
+        else:
+            read = [joined(builder, [builder.load(each, align=1) for each in scratch[i::side]]) for i in range(side)]
+            for row, destination in zip(transposed(builder, read), tensor, strict=True):
+                builder.store(row, destination, align=1)
 
     @primitive
-    def transpose(_: Any, destination: Any, destination_pitch: Any, source: Any, source_pitch: Any) -> Any:
+    def transpose(_: Any, tensor: Any, tensor_pitch: Any, scratch: Any, scratch_pitch: Any) -> Any:
         return types.void(*[types.int64] * 4), emit
 
     return transpose

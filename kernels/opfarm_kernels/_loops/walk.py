@@ -1,30 +1,35 @@
-"""The one loop that every call runs: (job, scratch). It claims tiles, stages them and hands lines to a predicate."""
+"""The one loop that every call runs: (job, scratch, seat). It stages tiles and hands their lines to a predicate."""
 
 from typing import Any
 
 from opfarm_kernels._loops.compiler import Loop, jitable
-from opfarm_kernels._loops.memory import atomic_add, atomic_load, call, record_reader, store, word
-from opfarm_kernels._records import Job, Operand, Plan
+from opfarm_kernels._loops.memory import atomic_add, atomic_load, call, prefetch, record_reader, set_word, word
+from opfarm_kernels._records import CACHE_LINE, Job, Operand, Plan
 
 _job, _plan, _operand = record_reader(Job), record_reader(Plan), record_reader(Operand)
 _CLAIMED, _HALTED = Job.claimed.offset, Job.halted.offset
+_ROWS_AHEAD = 4
 
 
 def build() -> Loop:
     return _walk
 
 
-def _walk(job_address: int, scratch: int) -> int:
+def _walk(job_address: int, scratch: int, seat: int) -> int:
     job = _job(job_address)
     plan = _plan(job.plan)
     a, b, out = _operand(plan.a), _operand(plan.b), _operand(plan.out)
     # A broadcast input often has the same share in the next tile, and is then not staged again.
     staged_a = staged_b = staged_rows = staged_length = a_lines = b_lines = 0
-    while True:
-        first = atomic_add(job_address + _CLAIMED, plan.batch)
-        if first >= plan.tiles or atomic_load(job_address + _HALTED):
-            return 0
-        for tile in range(first, min(first + plan.batch, plan.tiles)):
+    # A thread starts on the same share in every call, which its core's cache may still hold, then helps with the rest.
+    share_size = (plan.tiles - 1) // plan.shares + 1
+    finished = 0
+    while finished < plan.shares and not atomic_load(job_address + _HALTED):
+        share = (seat + finished) % plan.shares
+        first = share * share_size + atomic_add(job_address + _CLAIMED + 8 * share, plan.batch)
+        end = min((share + 1) * share_size, plan.tiles)
+        finished += first + plan.batch >= end
+        for tile in range(first, min(first + plan.batch, end)):
             at_a, at_b, at_out, rows, length = _locate(job, plan, tile, scratch)
             resized = rows != staged_rows or length != staged_length
             if resized or at_a != staged_a:
@@ -35,6 +40,9 @@ def _walk(job_address: int, scratch: int) -> int:
 
             halt = atomic_load(job.stop)
             for row in range(rows):
+                _prefetch(a, at_a, row)
+                _prefetch(b, at_b, row)
+                _prefetch(out, at_out, row)
                 result = (scratch + out.copied if out.copy else at_out) + row * out.raw_pitch
                 mask = scratch + out.converted if out.cast else result
                 lines = (a_lines + row * a.pitch, b_lines + row * b.pitch, mask, length, job_address)
@@ -46,6 +54,7 @@ def _walk(job_address: int, scratch: int) -> int:
             if halt:
                 atomic_add(job_address + _HALTED, 1)
                 return 0
+    return 0
 
 
 @jitable
@@ -57,12 +66,18 @@ def _locate(job: Any, plan: Any, tile: int, extents: int) -> tuple[int, int, int
         start = tile % count * block
         tile //= count
         extent = min(block, word(plan.sizes, axis) - start)
-        store(extents, axis, extent)
+        set_word(extents, axis, extent)
         length *= extent if axis > plan.row_axis else 1
         at_a += start * word(_operand(plan.a).strides, axis)
         at_b += start * word(_operand(plan.b).strides, axis)
         at_out += start * word(_operand(plan.out).strides, axis)
     return at_a, at_b, at_out, word(extents, plan.row_axis), length
+
+
+@jitable
+def _prefetch(operand: Any, at: int, row: int) -> None:
+    for offset in range(0, operand.prefetch, CACHE_LINE):
+        prefetch(at + (row + _ROWS_AHEAD) * operand.raw_pitch + offset)
 
 
 @jitable
