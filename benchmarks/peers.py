@@ -68,7 +68,8 @@ def with_jax(operator: str, a: Array, b: Array, views: tuple[View, View], _out: 
     return call
 
 
-PEERS = {"NumPy": with_numpy, "PyTorch": with_torch, "JAX": with_jax}
+# PyTorch goes last, because its threads spin on after a call and would slow the next contender.
+PEERS = {"NumPy": with_numpy, "JAX": with_jax, "PyTorch": with_torch}
 
 
 def _bits(array: Array) -> Array:

@@ -29,7 +29,7 @@ OPERATORS = {
 
 NOTES = f"""\
 Times are medians in ms, on {cpu_count()} CPUs. opfarm's include the round trip to a private CPU server.
-The limit only reads the inputs and writes the output in order, on the same threads, plus one round trip.
+The limit only reads the inputs and writes the output in order, on the same threads, then makes one round trip.
 No peer pays for page faults: they get `out=` where they take it, and glibc's malloc is set to reuse freed memory.
 JAX is then often at the limit too. A peer that needs over 0.15 s is timed once.
 From 2^24 elements up, the target is {PEER_TARGET:g}x the fastest peer, or within {LIMIT_TARGET:g}x of the limit.
@@ -66,16 +66,12 @@ class Row(NamedTuple):
     times: dict[str, float]
 
     @property
-    def limit(self) -> float:
-        return self.times["memory"] + self.times["round trip"]
-
-    @property
     def speed_up(self) -> float:
         return min(self.times[peer] for peer in PEERS) / self.times["opfarm"]
 
     @property
     def over_limit(self) -> float:
-        return self.times["opfarm"] / self.limit
+        return self.times["opfarm"] / self.times["limit"]
 
     @property
     def verdict(self) -> str:
@@ -84,7 +80,7 @@ class Row(NamedTuple):
         return "met" if self.speed_up >= PEER_TARGET or self.over_limit <= LIMIT_TARGET else "MISSED"
 
     def markdown(self) -> str:
-        times = [self.times["opfarm"], *(self.times[peer] for peer in PEERS), self.limit]
+        times = [self.times[name] for name in ("opfarm", *PEERS, "limit")]
         figures = [*(f"{1e3 * time:.3f}" for time in times), f"{self.speed_up:.2f}", f"{self.over_limit:.2f}"]
         return table_row([*self.label, f"{self.elements:,}", *figures, self.verdict])
 
@@ -131,7 +127,7 @@ def measure(
         raise SystemExit(f"{operator} gave a wrong answer for {a.dtype} {a.shape} and {b.dtype} {b.shape}")
 
     memory = limit(operator, a, b if b.size == a.size else None, mask)
-    times = medians({"opfarm": ours, "memory": memory, "round trip": session.synchronize, **peers})
+    times = medians({"opfarm": ours, "limit": lambda: (memory(), session.synchronize()), **peers})
     out.release()
     return times
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 
 # With these, glibc keeps freed memory, so a contender that allocates its result does not pay for page faults.
 _MALLOC_REUSE = {"MALLOC_MMAP_MAX_": "0", "MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
+_SETTLE = 0.015  # seconds
 
 
 def reuse_freed_memory() -> None:
@@ -30,13 +31,14 @@ def medians(
 ) -> dict[str, float]:
     """Each contender's median time in seconds. Compile anything that needs it first.
 
-    Contenders take turns, so that drift hits them alike. A turn is one untimed call, which refills the caches and
-    outlasts the previous contender's spinning threads, then `calls` timed ones. A contender sits out once it has used
-    `budget` seconds; if its very first call does that, it is the only sample.
+    Contenders take turns, so that drift hits them alike. A turn is one untimed call, which refills the caches, then
+    `calls` timed ones. A contender sits out once it has used `budget` seconds; if its very first call does that, it is
+    the only sample. Each round starts with a pause, in which the last contender's threads stop spinning.
     """
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     spent = dict.fromkeys(contenders, 0.0)
     for _ in range(turns):
+        time.sleep(_SETTLE)
         for name, call in contenders.items():
             if spent[name] > budget:
                 continue

@@ -10,6 +10,7 @@ from typing import NamedTuple
 # Sizes are in bytes of the widest dtype involved, unless they say otherwise.
 STAGED_TILE_BYTES = 8 << 10  # so that what is staged stays in the first-level cache
 DIRECT_TILE_BYTES = 64 << 10  # with nothing to stage, a larger tile saves bookkeeping
+SHARED_ROWS = 8  # rows that use one piece of a long broadcast row while it is in the cache
 MIN_LINE = 1024  # elements; a shorter line spends too long in the scalar tail of a vector loop
 # Where operands disagree about the fastest axis, memory has to be read in long runs along both.
 CROSSED_TILE_BYTES = 512 << 10
@@ -77,6 +78,8 @@ def tile(
         direct = not casts and axes[-1].size >= MIN_LINE and axes[-1].strides == tuple(itemsizes)
         budget = (DIRECT_TILE_BYTES if direct else STAGED_TILE_BYTES) // widest
         line = _fill(axes, max(budget, MIN_LINE), enough=MIN_LINE)
+        if direct and len(axes) > 1 and 0 in axes[-2].strides:
+            budget *= SHARED_ROWS
     elif prod(axis.size for axis in axes[crossed + 1 :]) < MIN_CROSSED_LINE:
         budget = CROSSED_TILE_BYTES // widest // 16
         line = _fill(axes, budget, enough=budget // 2)

@@ -90,6 +90,24 @@ def test_inputs_are_cast_before_they_are_compared(source, common):
     np.testing.assert_array_equal(equal(b, values[-2, ...], common), oracle.equal(b, values[-2, ...], common))
 
 
+@pytest.mark.parametrize(
+    "dtypes",
+    [
+        ("float16", "float32", "float32", "float16"),
+        ("int64", "float16", "float16", "bool"),
+        ("bool", "int32", "bfloat16", "uint16"),
+        ("int8", "int64", "int8", "bool"),
+        ("bool", "float64", "complex64", "complex64"),
+    ],
+    ids="-".join,
+)
+def test_large_jobs_cast_as_small_ones_do(dtypes):
+    first, second, common, out_dtype = dtypes
+    a, b = all_pairs(special_values(first), special_values(second))
+    out = equal(np.broadcast_to(a, ((1 << 22) // len(a) + 1, len(a))), b, common, out_dtype)
+    assert (out == oracle.equal(a, b, common)).all()
+
+
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_every_16_bit_float_widens_exactly(dtype):
     a = np.arange(1 << 16, dtype=np.uint16).view(dtype)

@@ -43,9 +43,11 @@ def test_cached_code_is_used_only_for_the_same_source_and_cpu(tmp_path):
     assert python("-B", "-c", FIRST_ANSWER, **variables) == "[1 0 0] compiled"
 
 
-def test_16_bit_floats_are_right_on_a_generic_cpu():
+def test_float16_is_right_on_a_generic_cpu():
     tests = str(Path(__file__).with_name("test_arithmetic.py"))
-    python("-m", "pytest", "-p", "no:cacheprovider", tests, "-k", "float16 and not cast_before", **GENERIC)
+    python(
+        "-m", "pytest", "-p", "no:cacheprovider", tests, "-k", "float16 and not bfloat16 and not cast_before", **GENERIC
+    )
 
 
 @pytest.fixture

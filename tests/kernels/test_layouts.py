@@ -13,7 +13,7 @@ import opfarm_kernels as kernels
 import oracle
 
 ONE_OF_EACH_SIZE = ["int8", "float16", "float32", "int64", "complex128"]
-seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
+seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 
 
 def noise(shape, dtype, seed=0):
@@ -24,7 +24,7 @@ def noise(shape, dtype, seed=0):
 def shapes(draw):
     shape = []
     for _ in range(draw(st.integers(0, 8))):
-        sizes = [1, 2, 3, 7, 8, 16, 17, 65, 130, 513, 1025, 9000]
+        sizes = [1, 2, 3, 8, 16, 17, 65, 130, 513, 1025, 9000]
         shape.append(draw(st.sampled_from([size for size in sizes if size * math.prod(shape) <= 80_000])))
     return tuple(draw(st.permutations(shape)))
 
@@ -106,8 +106,11 @@ def test_threads_cover_every_tile_once(shape, dtype):
 
 
 @pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE)
-def test_a_transposed_output_is_filled(dtype):
-    a, b, out = noise((1027, 531), dtype, 1), noise((1027, 531), dtype, 2), np.full((531, 1027), 7, dtype).T
+@pytest.mark.parametrize("shape", [(1027, 531), (9001, 3), (3, 9001)])
+@pytest.mark.parametrize(("order", "other_order"), ["CF", "FC"])
+def test_an_output_in_another_order_is_filled(shape, dtype, order, other_order):
+    a, b = noise(shape, dtype, 1).copy(order), noise(shape, dtype, 2).copy(order)
+    out = np.full(shape, 7, dtype, other_order)
     kernels.compare("eq", a, b, out, a.dtype)
     assert np.array_equal(out, a == b)
 

@@ -6,7 +6,7 @@ the numbers of rows and columns. None touches a byte of a tensor beyond the plan
 
 from opfarm_kernels._loops.compiler import Loop, jitable
 from opfarm_kernels._loops.memory import prefetch
-from opfarm_kernels._loops.vectors import mover, transposer
+from opfarm_kernels._loops.vectors import mover, transposer, weaver
 from opfarm_kernels._records import CACHE_LINE
 
 
@@ -25,17 +25,9 @@ def elements(itemsize: int) -> Loop:
     return copy
 
 
-def runs(itemsize: int) -> Loop:
-    """Rows that are contiguous on both sides."""
-    return _by_vectors(itemsize, step=1, width=16)
-
-
-def alternate(itemsize: int) -> Loop:
-    """Every second element of the source's rows, into contiguous rows."""
-    return _by_vectors(itemsize, step=2, width=32)
-
-
-def _by_vectors(itemsize: int, step: int, width: int) -> Loop:
+def runs(itemsize: int, step: int) -> Loop:
+    """Every `step`-th element of the source's rows, into contiguous rows."""
+    width = 16 if step == 1 else 32  # the narrower, the shorter a row that it serves
     count = width // itemsize
     move = mover(itemsize, list(range(0, count * step, step)))
     fallback = jitable(elements(itemsize))
@@ -50,6 +42,25 @@ def _by_vectors(itemsize: int, step: int, width: int) -> Loop:
             for offset in range(0, last, width):
                 move(to, row * to_row + offset, at, row * at_row + offset * step)
             move(to, row * to_row + last, at, row * at_row + last * step)
+        return 0
+
+    return copy
+
+
+def interleave(itemsize: int, streams: int) -> Loop:
+    """From a few contiguous columns, which may all be the same one, to short rows that follow each other."""
+    count = 32 // itemsize
+    weave = weaver(itemsize, streams, count)
+    fallback = jitable(elements(itemsize))
+
+    def copy(
+        to: int, to_row: int, to_column: int, at: int, at_row: int, at_column: int, rows: int, columns: int
+    ) -> int:
+        if rows < count:
+            return fallback(to, to_row, to_column, at, at_row, at_column, rows, columns)
+        for top in range(0, rows, count):
+            row = min(top, rows - count)
+            weave(to + row * to_row, at + row * at_row, at_column)
         return 0
 
     return copy

@@ -17,23 +17,29 @@ Test = Callable[[Any, Any, float, float], Any]  # x, y, rtol, atol
 _job = record_reader(Job)
 
 
-def build(name: str, dtype: str, out_dtype: str) -> Loop:
-    return _any_difference(dtype) if name == "same_bits" else _elementwise(_test(name, dtype), dtype, out_dtype)
-
-
-def _elementwise(test: Test, dtype: str, out_dtype: str) -> Loop:
-    stored, decode, _ = element(dtype)
+def build(name: str, common: str, a_dtype: str, b_dtype: str, out_dtype: str) -> Loop:
+    if name == "same_bits":
+        return _any_difference(common)
+    test, read_a, read_b = _test(name, common), _reader(a_dtype, common), _reader(b_dtype, common)
     encode = element(out_dtype).encode
 
     def line(a: int, b: int, out: int, count: int, job: int) -> int:
         rtol, atol = _job(job).rtol, _job(job).atol
         one, zero = encode(1), encode(0)
         for i in range(count):
-            x, y = decode(load(stored, a, i)), decode(load(stored, b, i))
-            store(out, i, one if test(x, y, rtol, atol) else zero)
+            store(out, i, one if test(read_a(a, i), read_b(b, i), rtol, atol) else zero)
         return 0
 
     return line
+
+
+def _reader(dtype: str, common: str) -> Callable[[int, int], Any]:
+    """Reads an element of a line as the number that it is once cast to `common`."""
+    stored, decode, _ = element(dtype)
+    if dtype == common:
+        return jitable(lambda line, i: decode(load(stored, line, i)))
+    _, decode_common, encode_common = element(common)
+    return jitable(lambda line, i: decode_common(encode_common(decode(load(stored, line, i)))))
 
 
 def _any_difference(dtype: str) -> Loop:

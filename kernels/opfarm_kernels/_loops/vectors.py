@@ -36,6 +36,29 @@ def mover(itemsize: int, picks: list[int]) -> Any:
     return move
 
 
+def weaver(itemsize: int, streams: int, count: int) -> Any:
+    """A primitive (destination, source, pitch) that interleaves `count` elements from each of several streams."""
+    kind, lanes = _vector(itemsize, count)
+    total = streams * count
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        woven = None
+        for stream in range(streams):
+            read = builder.load(
+                pointer(builder, kind, values[1], builder.mul(values[2], values[2].type(stream))), align=1
+            )
+            spread = _shuffle(builder, read, read, [i // streams for i in range(total)], lanes)
+            blend = [i + total if i % streams == stream else i for i in range(total)]
+            woven = _shuffle(builder, woven or spread, spread, blend, lanes)
+        builder.store(woven, builder.inttoptr(values[0], spread.type.as_pointer()), align=1)
+
+    @primitive
+    def weave(_: Any, destination: Any, source: Any, pitch: Any) -> Any:
+        return types.void(*[types.int64] * 3), emit
+
+    return weave
+
+
 def transposer(itemsize: int, side: int, squares: int, inward: bool) -> Any:
     """A primitive (tensor, pitch, scratch, pitch) that transposes squares in registers; both counts are powers of 2.
 
