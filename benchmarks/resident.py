@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 import opfarm
 from limit import limit
-from opfarm_kernels.host import cpu_count
+from opfarm_kernels.host import cpu_count, memory_limit
 from peers import ATOL, PEERS, RTOL, View
 from timing import medians, reuse_freed_memory
 
 Array = NDArray[Any]
 
 JUDGED_FROM, PEER_TARGET, LIMIT_TARGET = 1 << 24, 2.0, 1.3
+HEAP_PER_ELEMENT = 80  # bytes: the peers' copies and temporaries of the widest dtype
 REAL = ["bool", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
 DTYPES = [*REAL, "complex64", "float16+float32"]
 OPERATORS = {
@@ -174,7 +175,7 @@ def main() -> None:
         help="N for 2^N elements, or ROWSxCOLUMNS (default: 0 16 24 26)",
     )
     options = parser.parse_args()
-    reuse_freed_memory()
+    reuse_freed_memory(min(HEAP_PER_ELEMENT * max(map(math.prod, options.shape)), memory_limit() // 4))
 
     heads = ["operator", "dtype", "layout", "elements", "opfarm", *PEERS, "limit", "fastest peer / opfarm"]
     heads += ["opfarm / limit", "target"]

@@ -7,17 +7,20 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 
+import numpy as np
+
 # With these, glibc keeps freed memory, so a contender that allocates its result does not pay for page faults.
 _MALLOC_REUSE = {"MALLOC_MMAP_MAX_": "0", "MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 _SETTLE = 0.015  # seconds
 
 
-def reuse_freed_memory() -> None:
-    """Start this script again with malloc set to reuse memory. Processes that it starts do not inherit that."""
+def reuse_freed_memory(nbytes: int) -> None:
+    """Restart this script with malloc set to reuse memory, and fault in `nbytes`. Its children do not inherit that."""
     if any(os.environ.get(name) != value for name, value in _MALLOC_REUSE.items()):
         sys.exit(subprocess.call([sys.executable, *sys.orig_argv[1:]], env=os.environ | _MALLOC_REUSE))
     for name in _MALLOC_REUSE:
         del os.environ[name]
+    np.ones(nbytes, np.uint8)
 
 
 def seconds(call: Callable[[], object]) -> float:

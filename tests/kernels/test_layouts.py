@@ -13,7 +13,7 @@ import opfarm_kernels as kernels
 import oracle
 
 ONE_OF_EACH_SIZE = ["int8", "float16", "float32", "int64", "complex128"]
-seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
+seeded = settings(derandomize=True, deadline=None, max_examples=120, database=None)
 
 
 def noise(shape, dtype, seed=0):

@@ -19,7 +19,7 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "forceinline": True}
 
 def jitable(function: Function) -> Function:
     """Make a function callable from a loop."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return cast(Function, register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function))
 
 
 def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,4 +43,8 @@ def compile_loop(function: Loop, entry: str) -> bytes:
     # LLVM ends the process on a symbol that it cannot find, so find out here.
     if needed := [each.name for each in module.functions if each.is_declaration and not each.name.startswith("llvm.")]:
         raise RuntimeError(f"{function.__qualname__} needs {', '.join(needed)}; unset NUMBA_OPT if it is set")
+    body = str(module.get_function(entry))
+    for each in module.functions:
+        if not each.is_declaration and each.name not in body:
+            each.linkage = "available_externally"  # inlined already, so not worth generating code for
     return bytes(target().machine().emit_object(module))

@@ -4,6 +4,8 @@ Each takes the destination with its strides from row to row and from column to c
 the numbers of rows and columns. None touches a byte of a tensor beyond the plane's last element.
 """
 
+from functools import cache
+
 from opfarm_kernels._loops.compiler import Loop, jitable
 from opfarm_kernels._loops.memory import prefetch
 from opfarm_kernels._loops.vectors import mover, transposer, weaver
@@ -25,12 +27,18 @@ def elements(itemsize: int) -> Loop:
     return copy
 
 
+@cache
+def _fallback(itemsize: int) -> Loop:
+    """For the planes at a tensor's edge that are too small for a vector."""
+    return jitable(elements(itemsize))
+
+
 def runs(itemsize: int, step: int) -> Loop:
     """Every `step`-th element of the source's rows, into contiguous rows."""
     width = 16 if step == 1 else 32  # the narrower, the shorter a row that it serves
     count = width // itemsize
     move = mover(itemsize, list(range(0, count * step, step)))
-    fallback = jitable(elements(itemsize))
+    fallback = _fallback(itemsize)
 
     def copy(
         to: int, to_row: int, to_column: int, at: int, at_row: int, at_column: int, rows: int, columns: int
@@ -51,7 +59,7 @@ def interleave(itemsize: int, streams: int) -> Loop:
     """From a few contiguous columns, which may all be the same one, to short rows that follow each other."""
     count = 32 // itemsize
     weave = weaver(itemsize, streams, count)
-    fallback = jitable(elements(itemsize))
+    fallback = _fallback(itemsize)
 
     def copy(
         to: int, to_row: int, to_column: int, at: int, at_row: int, at_column: int, rows: int, columns: int
@@ -98,7 +106,7 @@ def transpose_out(itemsize: int, width: int) -> Loop:
 def _by_squares(itemsize: int, width: int, inward: bool) -> Loop:
     side = min(16, width)
     transpose = transposer(itemsize, side, width // side, inward)
-    fallback = jitable(elements(itemsize))
+    fallback = _fallback(itemsize)
 
     def copy(
         to: int, to_row: int, to_column: int, at: int, at_row: int, at_column: int, rows: int, columns: int

@@ -17,6 +17,10 @@ class Element(NamedTuple):
     decode: Callable[[Any], Any]  # from that to a number
     encode: Callable[[Any], Any]  # from any number to that
 
+    @property
+    def itemsize(self) -> int:
+        return int(np.dtype(self.stored).itemsize)
+
 
 def element(dtype: str) -> Element:
     if dtype == "bool":

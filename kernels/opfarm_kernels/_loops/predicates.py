@@ -2,19 +2,21 @@
 
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from opfarm_kernels._loops.compiler import Loop, jitable
 from opfarm_kernels._loops.elements import element
-from opfarm_kernels._loops.memory import load, record_reader, store
-from opfarm_kernels._records import Job
+from opfarm_kernels._loops.memory import load, prefetch, record_reader, store
+from opfarm_kernels._records import CACHE_LINE, Job
 
 RELATIONS = {"eq": operator.eq}
 
 Test = Callable[[Any, Any, float, float], Any]  # x, y, rtol, atol
 _job = record_reader(Job)
+_BYTES_AHEAD = 4096
 
 
 def build(name: str, common: str, a_dtype: str, b_dtype: str, out_dtype: str) -> Loop:
@@ -30,9 +32,31 @@ def build(name: str, common: str, a_dtype: str, b_dtype: str, out_dtype: str) ->
             store(out, i, one if test(read_a(a, i), read_b(b, i), rtol, atol) else zero)
         return 0
 
-    return line
+    # With much arithmetic for each element, the CPU does not look far enough ahead to keep memory busy by itself.
+    heavy = name not in RELATIONS or a_dtype != b_dtype
+    return _prefetching(line, common, a_dtype, b_dtype, out_dtype) if heavy else line
 
 
+def _prefetching(line: Loop, *dtypes: str) -> Loop:
+    """`line` in blocks of a few cache lines, each after a request for input that comes later."""
+    common_size, a_size, b_size, out_size = (element(dtype).itemsize for dtype in dtypes)
+    block = max(64, 256 // common_size)
+    part = jitable(line)
+
+    def blocks(a: int, b: int, out: int, count: int, job: int) -> int:
+        for _ in range(count // block):
+            for offset in range(0, block * a_size, CACHE_LINE):
+                prefetch(a + offset + _BYTES_AHEAD)
+            for offset in range(0, block * b_size, CACHE_LINE):
+                prefetch(b + offset + _BYTES_AHEAD)
+            part(a, b, out, block, job)
+            a, b, out = a + block * a_size, b + block * b_size, out + block * out_size
+        return part(a, b, out, count % block, job)
+
+    return blocks
+
+
+@cache
 def _reader(dtype: str, common: str) -> Callable[[int, int], Any]:
     """Reads an element of a line as the number that it is once cast to `common`."""
     stored, decode, _ = element(dtype)
@@ -43,7 +67,7 @@ def _reader(dtype: str, common: str) -> Callable[[int, int], Any]:
 
 
 def _any_difference(dtype: str) -> Loop:
-    itemsize = np.dtype(element(dtype).stored).itemsize
+    itemsize = element(dtype).itemsize
     unsigned = np.dtype(f"u{min(itemsize, 8)}").type
     parts = max(1, itemsize // 8)
 
@@ -56,6 +80,7 @@ def _any_difference(dtype: str) -> Loop:
     return line
 
 
+@cache
 def _test(name: str, dtype: str) -> Test:
     """Tests join their terms with `&` and `|`, because a loop without branches vectorises."""
     if name in RELATIONS:
