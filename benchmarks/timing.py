@@ -30,18 +30,21 @@ def seconds(call: Callable[[], object]) -> float:
 
 
 def medians(
-    contenders: Mapping[str, Callable[[], object]], turns: int = 5, calls: int = 3, budget: float = 0.15
+    contenders: Mapping[str, Callable[[], object]], turns: int = 4, calls: int = 3, budget: float = 0.15
 ) -> dict[str, float]:
     """Each contender's median time in seconds. Compile anything that needs it first.
 
     Contenders take turns, so that drift hits them alike. A turn is one untimed call, which refills the caches, then
     `calls` timed ones. A contender sits out once it has used `budget` seconds; if its very first call does that, it is
-    the only sample. Each round starts with a pause, in which the last contender's threads stop spinning.
+    the only sample. Each round opens with untimed calls of the first contender, while the last one's threads stop
+    spinning; a sleep would leave the CPUs cold.
     """
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     spent = dict.fromkeys(contenders, 0.0)
     for _ in range(turns):
-        time.sleep(_SETTLE)
+        settled = time.perf_counter() + _SETTLE
+        while time.perf_counter() < settled:
+            next(iter(contenders.values()))()
         for name, call in contenders.items():
             if spent[name] > budget:
                 continue
