@@ -6,7 +6,8 @@ namespace {
 
 constexpr DtypeSet WIDE = BASE | COMPLEX | BF16, REAL = BASE | BF16, FLOATS = set_of(FLOAT16, BFLOAT16, FLOAT32);
 // Columns: 950, a3, a2, 910, 310p, 310b, unlisted.
-constexpr ByFamily EQ_INPUTS = {WIDE | set_of(UINT64), WIDE, WIDE, BASE | COMPLEX | set_of(UINT32, UINT64), 0, 0, WIDE | UINT};
+constexpr ByFamily EQ_INPUTS = {
+    WIDE | set_of(UINT64), WIDE, WIDE, BASE | COMPLEX | set_of(UINT32, UINT64), 0, 0, WIDE | UINT};
 constexpr ByFamily EQ_OUTPUTS = {WIDE | UINT, WIDE, WIDE, BASE | COMPLEX, 0, 0, WIDE | UINT};
 constexpr ByFamily IS_CLOSE_INPUTS = {REAL, REAL, REAL, BASE, BASE, 0, REAL | UINT};
 constexpr ByFamily PRECISION_INPUTS = {FLOATS, FLOATS, FLOATS, 0, 0, 0, FLOATS};

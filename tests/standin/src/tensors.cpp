@@ -64,8 +64,8 @@ Handle aclCreateTensor(const int64_t* dims, uint64_t rank, int32_t dtype, const 
         if (offset < 0) reject(INVALID_ARGUMENT, "bad argument: the offset is negative");
         if (storage_rank != 1) reject(INVALID_ARGUMENT, "bad argument: storage must have one dimension");
         int64_t storage = read_shape(storage_dims, 1, "storage dims")[0];
-        auto tensor = std::make_shared<Tensor>(
-            Tensor{read_shape(dims, rank, "dims"), read_shape(strides, rank, "strides"), Dtype(dtype), data, 1, {}, false});
+        Shape shape = read_shape(dims, rank, "dims"), steps = read_shape(strides, rank, "strides");
+        auto tensor = std::make_shared<Tensor>(Tensor{shape, steps, Dtype(dtype), data, 1, {}, false});
         for (int64_t size : tensor->shape) tensor->elements *= size;
         if (tensor->elements) place(*tensor, offset, storage);
         tensors[handle = new_handle()] = tensor;
