@@ -1,0 +1,89 @@
+"""Real server processes, and ways to watch them and keep them busy."""
+
+import contextlib
+import re
+import subprocess
+import sys
+import tempfile
+import textwrap
+import time
+from pathlib import Path
+
+import numpy as np
+
+import opfarm
+
+PATIENCE = 30  # Seconds. Only a failing test waits this long.
+OPFARM = (sys.executable, "-m", "opfarm")
+MEMORY = 256 << 20
+
+
+def until(condition):
+    """Wait for a condition to give something true, and return that."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.005)
+    return value
+
+
+class ServerProcess:
+    """`opfarm serve` on a free loopback port."""
+
+    def __init__(self, *flags, env=None):
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name, "log")
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen([*OPFARM, "serve", "--listen", "127.0.0.1:0", *flags], stderr=log, env=env)
+        try:
+            self.address = until(self._announced)[1]
+        except BaseException:
+            self.stop()
+            raise
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def connect(self, **options):
+        return opfarm.connect(self.address, **options)
+
+    def device_memory(self):
+        with self.connect() as session:
+            return session.usage().device_memory
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+        self._folder.cleanup()
+
+    def _announced(self):
+        assert self.process.poll() is None, self.log
+        return re.search(r"serving .* on (\S+)\n", self.log)
+
+
+@contextlib.contextmanager
+def python(code, *arguments, env=None):
+    """A Python process with pipes to its input and output, which is killed at the end of the block."""
+    command = [sys.executable, "-u", "-c", textwrap.dedent(code), *map(str, arguments)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def endless_operands(session):
+    """Two equal views of 2^48 elements, which PrecisionCompare on the CPU takes days to get through."""
+    return [session.upload(np.ones(1 << 18, "float32")).as_strided((1 << 16,) * 3, (1, 1, 1)) for _ in range(2)]
+
+
+def occupy(session, stream=None):
+    """Keep a CPU stream busy until its session ends. Returns the output of that work."""
+    out = session.empty((), "uint32")
+    session.execute(session.get_workspace_size("aclnnPrecisionCompare", *endless_operands(session), out)[1], stream)
+    return out
+
+
+def launch(session, stream, operator, *arguments):
+    session.execute(session.get_workspace_size(operator, *arguments)[1], stream)
