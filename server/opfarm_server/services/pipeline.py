@@ -4,6 +4,7 @@ import queue
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from typing import Literal
 
 from google.protobuf.message import Message
 
@@ -26,8 +27,8 @@ class Pipeline:
         self._sending = threading.Lock()
         self._unsent: list[bytes] = []
         self._unsent_bytes = 0
-        # Answers that wait for work are sent by a second thread, once that work has finished.
-        self._ready: queue.SimpleQueue[tuple[pb.Request, LateAnswer] | None] = queue.SimpleQueue()
+        # Answers that wait for work are sent by a second thread, once that work has finished. True asks for a flush.
+        self._ready: queue.SimpleQueue[tuple[pb.Request, LateAnswer] | Literal[True] | None] = queue.SimpleQueue()
         self._due = 0
         self._due_changed = threading.Condition()
         self._second = threading.Thread(target=self._send_late_answers, name="opfarm-answers", daemon=True)
@@ -50,7 +51,7 @@ class Pipeline:
         try:
             if name is None:
                 raise InvalidArgument("the request holds no call that this server knows")
-            answer = self._session.handle(name, getattr(request, name))
+            answer = self._session.handle(name, getattr(request, name), self._flush_soon)
         except Exception as exception:
             self._reply(request.id, wire.to_message(as_error(exception)))
             return
@@ -73,6 +74,9 @@ class Pipeline:
 
     def _send_late_answers(self) -> None:
         while ready := self._ready.get():
+            if ready is True:
+                self._flush()
+                continue
             self._deliver(*ready)
             if self._ready.empty():
                 self._flush()
@@ -102,6 +106,11 @@ class Pipeline:
             self._unsent_bytes += len(encoded)
             if self._unsent_bytes >= wire.CHUNK_BYTES:
                 self._send_unsent()
+
+    def _flush_soon(self) -> None:
+        """The rest of a batch may wait for as long as a kernel runs, and the replies so far must not."""
+        if self._unsent:
+            self._ready.put(True)
 
     def _flush(self) -> None:
         with self._sending:

@@ -8,6 +8,7 @@ from opfarm_proto.errors import SessionLost
 
 class Monitor(threading.Condition):
     ended = False
+    on_wait: Callable[[], None] | None = None  # That of the request in hand.
 
     def check_open(self) -> None:
         if self.ended:
@@ -17,4 +18,6 @@ class Monitor(threading.Condition):
         """Wait, with the lock held, for as long as the session lasts."""
         while not ready():
             self.check_open()
+            if self.on_wait:
+                self.on_wait()
             self.wait()

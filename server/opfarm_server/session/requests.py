@@ -7,7 +7,7 @@ import numpy as np
 from google.protobuf.message import Message
 
 from opfarm_proto import dtypes
-from opfarm_proto.errors import PARAM_NULLPTR, DeviceFault, Error, InvalidHandle, OperatorError
+from opfarm_proto.errors import PARAM_NULLPTR, DeviceFault, Error, InvalidHandle, OperatorError, QuotaExceeded
 from opfarm_proto.layout import dense, strided
 from opfarm_proto.v1 import runtime_pb2 as pb
 from opfarm_server import operators
@@ -43,15 +43,20 @@ class Session:
         self._temporaries: list[Buffer] = []  # Made for the request in hand.
         self._failure_reported = False
 
-    def handle(self, name: str, request: Message) -> Message | LateAnswer:
-        """Carry out a request. `name` is its field in the pipeline's Request."""
+    def handle(self, name: str, request: Message, on_wait: Callable[[], None] | None = None) -> Message | LateAnswer:
+        """Carry out a request. `name` is its field in the pipeline's Request.
+
+        `on_wait` is called when the request has to wait for queued work, and must not block.
+        """
         with self._turn, self._monitor:
             self._monitor.check_open()
-            self._queue.make_room()
+            self._monitor.on_wait = on_wait
             try:
+                self._queue.make_room()
                 answer: Message | LateAnswer = getattr(self, f"_{name}")(request)
                 return answer
             finally:
+                self._monitor.on_wait = None
                 self._memory.disown(self._temporaries)
                 self._temporaries.clear()
 
@@ -91,6 +96,9 @@ class Session:
     def _read_tensor(self, request: pb.ReadTensorRequest) -> LateAnswer:
         view = self._view(request.tensor)
         check_readable("the tensor", view)
+        # A few bytes can be viewed as petabytes, and nothing stops a pipeline's read once it has begun.
+        if view.nbytes > (capacity := self._memory.budget.capacity):
+            raise QuotaExceeded(f"a read may take the device's {capacity:,} bytes at most, not {view.nbytes:,}")
         header = pb.Chunk.Header(dtype=view.dtype, shape=view.shape)
         return self._late(self._queue.naming(view.buffer), (view.buffer,), lambda: self._transfers.read(view, header))
 
