@@ -16,6 +16,7 @@ from opfarm_proto.wire import CHUNK_BYTES
 
 _INLINE_BYTES = 2 * CHUNK_BYTES  # For all of one call's arrays. Larger ones are uploaded ahead of it, in chunks.
 _INT64 = range(-(2**63), 2**63)
+_WIDEST_INTEGERS = {np.dtype(np.int64), np.dtype(np.uint64)}
 
 
 def prepare(operator: OperatorInfo, arguments: Sequence[Any]) -> list[Any]:
@@ -36,8 +37,9 @@ def prepare(operator: OperatorInfo, arguments: Sequence[Any]) -> list[Any]:
         if other is None and parameter.input:
             other = values[index]
     if other is None and len(literals) > 1:
-        joint = np.result_type(*(_arrays.as_array(values[index]) for index in literals))
-        other = np.empty((), joint)
+        own = [_arrays.as_array(values[index]).dtype for index in literals]
+        # NumPy would join int64 and uint64 in float64, which rounds them.
+        other = np.empty((), np.uint64 if set(own) == _WIDEST_INTEGERS else np.result_type(*own))
     for index in literals:
         values[index] = _arrays.as_array(values[index]) if other is None else _beside(values[index], other)
     return values

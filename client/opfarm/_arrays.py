@@ -20,7 +20,7 @@ def as_dtype(dtype: Any) -> DType:
     name = str(dtype).removeprefix("torch.")
     if name in DTYPES or isinstance(dtype, str) or dtype is None:
         return dtypes.by_name(name)  # Not NumPy's aliases: its "float" is float64, and CANN's is float32.
-    with contextlib.suppress(TypeError):
+    with contextlib.suppress(TypeError, ValueError):
         name = np.dtype(dtype).name
     return dtypes.by_name(name)
 
@@ -49,7 +49,8 @@ def as_array(value: Any) -> Array:
 def beside(literal: Any, dtype: DType) -> Array:
     """A number or list in the other operand's dtype, or in its own where that would change more than its rounding."""
     array = _from_literal(literal)
-    if array.dtype == object and dtype.kind not in "biu":  # Integers past 64 bits.
+    if array.dtype == object and dtype.kind not in "biu" and all(isinstance(n, int | float) for n in array.flat):
+        # Integers past 64 bits.
         array = _from_literal(literal, np.float64)
     dtypes.name_of(array.dtype)
     if array.dtype.kind == "c" and dtype.kind != "c":
@@ -58,7 +59,11 @@ def beside(literal: Any, dtype: DType) -> Array:
         cast = array.astype(dtype)
     if dtype.kind in "biu":
         # Against Python's own numbers, since a list that mixes kinds has already been rounded to float64.
-        fits = cast.tolist() == np.array(literal, object).tolist()
+        exact = np.array(literal, object)
+        if array.dtype.kind == "f" and dtype.itemsize == 8:
+            with contextlib.suppress(OverflowError, ValueError):
+                cast = exact.astype(dtype)
+        fits = cast.tolist() == exact.tolist()
     else:
         back = cast.astype(np.complex128)
         fits = all(
@@ -113,9 +118,15 @@ def _pieces(array: Array, dtype: DType) -> Iterator[Array]:
 
 def _from_literal(value: Any, dtype: Any = None) -> Array:
     try:
-        return np.asarray(value, dtype)
+        array = np.asarray(value, dtype)
     except (ValueError, TypeError, OverflowError, RuntimeError) as error:
         raise InvalidArgument(f"this {type(value).__name__} does not make an array: {error}") from None
+    # NumPy rounds a list of integers to float64 when some of them are past int64.
+    if dtype is None and is_literal(value) and array.dtype == np.float64 and array.max(initial=0) >= 2.0**63:
+        exact = np.array(value, object)
+        if all(isinstance(number, int | np.integer) for number in exact.flat):
+            return exact if array.min() < 0 else exact.astype(np.uint64)
+    return array
 
 
 def _from_torch(torch: Any, tensor: Any) -> Array:

@@ -57,6 +57,8 @@ def connect(
     """
     target = _channel.setting("target", target)
     soc, backend = _channel.setting("soc", soc), _channel.setting("backend", backend)
+    if backend and backend.lower() == "auto":  # `opfarm serve` reads the same variable.
+        backend = None
     _channel.check_not_forked()
     connection = _Connection()
     try:

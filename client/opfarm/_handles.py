@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
@@ -207,8 +208,8 @@ def synchronize(link: Link, handle: int, timeout: float | None) -> None:
         except WaitTimeout:
             return False
 
-    if timeout is not None and not timeout >= 0:
-        raise InvalidArgument(f"a timeout must be 0 or more seconds, not {timeout}")
+    if timeout is not None and not (isinstance(timeout, numbers.Real) and float(timeout) >= 0):
+        raise InvalidArgument(f"a timeout must be 0 or more seconds, not {timeout!r}")
     if not (timeout != 0 and wait(False, timeout)) and not wait(True, _POLL_SECONDS):
         raise WaitTimeout(f"the work has not finished after {timeout} s; it goes on")
 

@@ -33,15 +33,19 @@ class PrivateServer:
         self._folder = tempfile.mkdtemp(prefix="opfarm-", dir=base)
         listen = "127.0.0.1:0" if sys.platform == "win32" else f"unix:{self._folder}/socket"
         settings = {"backend": backend, "soc": soc, "memory": memory, "listen": listen, "folder": self._folder}
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", _BOOTSTRAP, *map(os.path.abspath, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-            # Ctrl-C at the terminal is for the caller, which may catch it and go on.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", _BOOTSTRAP, *map(os.path.abspath, sys.path)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                bufsize=0,
+                # Ctrl-C at the terminal is for the caller, which may catch it and go on.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
+        except OSError as error:
+            shutil.rmtree(self._folder, ignore_errors=True)
+            raise Unavailable(f"the private server cannot be started: {error}") from None
         self._lifeline = cast(IO[bytes], self._process.stdin)
         try:
             self._lifeline.write(json.dumps(settings | {"secret": self.secret, "parent": os.getpid()}).encode() + b"\n")
