@@ -43,6 +43,11 @@ def dtype(name):
     return oracle.BFLOAT16 if name == "bfloat16" else np.dtype(name)
 
 
+def mask(array):
+    """With bytes of 0 and 1 only. NumPy 1.24.0 gives 254 for some comparisons of bools."""
+    return oracle.cast(array, bool)
+
+
 def _upwards(name):
     return {name}.union(*map(_upwards, _ABOVE.get(name, ())))
 

@@ -7,7 +7,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Collection
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
@@ -79,6 +79,12 @@ class Future(concurrent.futures.Future[T]):
         self._pid = os.getpid()
         self._on_seen: Callable[[], None] | None = None
         self.set_running_or_notify_cancel()
+        # Ctrl-C can leave the base class's condition locked, which would stop the thread that reads replies. So
+        # waiters keep off it until that thread is done with it.
+        self._settled = False
+        self._gate = threading.Lock()
+        self._gate.acquire()
+        super().add_done_callback(lambda future: cast("Future[T]", future)._settle())
 
     def fail(self, error: BaseException, on_seen: Callable[[], None] | None = None) -> None:
         self._on_seen = on_seen
@@ -93,10 +99,10 @@ class Future(concurrent.futures.Future[T]):
         return super().result()
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
-        if not self.done():
+        if not self._settled:
             if os.getpid() != self._pid:
                 raise SessionLost(FORKED)
-            if not wait(lambda seconds: concurrent.futures.wait([self], seconds).done, timeout):
+            if not wait(self._pass_gate, timeout) and not self.done():
                 raise _FutureTimeout(f"the call has not finished after {timeout} s")
         if self._on_seen:
             self._on_seen()
@@ -108,6 +114,15 @@ class Future(concurrent.futures.Future[T]):
             super().add_done_callback(fn)
         else:
             super().add_done_callback(lambda _: _callback_thread().submit(super(Future, self).add_done_callback, fn))
+
+    def _settle(self) -> None:
+        self._settled = True
+        self._gate.release()
+
+    def _pass_gate(self, seconds: float) -> bool:
+        if self._gate.acquire(timeout=seconds):
+            self._gate.release()
+        return self._settled
 
 
 class _FutureTimeout(WaitTimeout, concurrent.futures.TimeoutError):

@@ -2,6 +2,7 @@
 
 import _thread
 import atexit
+import ctypes
 import os
 import threading
 import weakref
@@ -37,6 +38,9 @@ class _Connection(ExitStack):
             with self._closing:
                 self.close()
             atexit.unregister(self.disconnect)
+        else:
+            # Collecting a gRPC call cancels it, over the socket that a fork shares with its parent.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
 
     def abandon(self) -> None:
         """For the garbage collector, which may be running on one of the very threads that closing waits for."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import queue
@@ -37,7 +38,7 @@ class Link:
         self.handles = itertools.count(1)
         self._outbox: queue.SimpleQueue[bytes | int | None] = queue.SimpleQueue()  # An int is a handle to release.
         self._bytes_put = self._bytes_sent = 0
-        self._room = threading.Event()
+        self._room: queue.SimpleQueue[None] = queue.SimpleQueue()  # Ctrl-C can leave an Event locked.
         self._calls: dict[int, Call] = {}
         self.refusals = Refusals()
         self.lost: Error | None = None
@@ -60,8 +61,8 @@ class Link:
     def send(self, compose: Callable[[Turn], None], call: Call | None) -> Turn:
         """Send the requests of one call. With no `call` to gather replies, only a refusal will come back."""
         self.check()
-        wait(lambda seconds: self._order.acquire(timeout=seconds))
         try:
+            wait(lambda seconds: self._order.acquire(timeout=seconds))
             turn = Turn(self, next(self._ids), call)
             if call:
                 self._calls[turn.id] = call
@@ -80,7 +81,11 @@ class Link:
                     self.release(handle)
                 raise
         finally:
-            self._order.release()
+            # Ctrl-C may land on either side of the acquiring, and inside any Python function that came first here.
+            try:  # noqa: SIM105
+                self._order.release()
+            except RuntimeError:
+                pass
         return turn
 
     def release(self, handle: int) -> None:
@@ -103,8 +108,8 @@ class Link:
         self._replies.cancel()
 
     def _wait_for_room(self, seconds: float) -> bool:
-        self._room.wait(seconds)
-        self._room.clear()
+        with contextlib.suppress(queue.Empty):
+            self._room.get(timeout=seconds)
         return self._bytes_put - self._bytes_sent <= _BYTES_IN_FLIGHT or self.lost is not None
 
     def _batches(self) -> Iterator[bytes]:
@@ -124,8 +129,8 @@ class Link:
                     self._bytes_sent += len(item)
                 parts.append(item)
                 size += len(item)
-            if not self._room.is_set():
-                self._room.set()
+            if self._room.empty():
+                self._room.put(None)
             yield b"".join(parts)
 
     def _read(self) -> None:

@@ -3,6 +3,7 @@
 It reads one JSON line of settings, and answers with one JSON line: its address, or why it cannot serve.
 """
 
+import _thread
 import json
 import os
 import shutil
@@ -39,7 +40,8 @@ def _serve(settings: dict[str, str]) -> None:
             print(json.dumps({"error": wire.to_message(error).SerializeToString().hex()}), file=answer)
             return
         stop = threading.Event()
-        signal.signal(signal.SIGTERM, lambda *_: stop.set())
+        # A handler may run while this thread holds the event's lock, so another thread sets it.
+        signal.signal(signal.SIGTERM, lambda *_: _thread.start_new_thread(stop.set, ()))
         threading.Thread(target=_watch_lifeline, args=(stop,), daemon=True).start()
         print(json.dumps({"address": server.address}), file=answer)
     # A fork of the parent keeps the lifeline open, so its pid is watched too. Windows has no fork.

@@ -65,7 +65,7 @@ def check_eq(session, data):
     a, b = (Operand(session, rng, rng.choice(contract.EQ_INPUTS[soc]), s) for s in (first, second))
     common = contract.promoted(soc, a.array, b.array)
     assume(common)
-    expected = oracle.equal(a.array, b.array, contract.dtype(common))
+    expected = contract.mask(oracle.equal(a.array, b.array, contract.dtype(common)))
     assert oracle.same_bits(session.eq(a.array, b.array), expected)
     out = Operand(session, rng, rng.choice(contract.EQ_OUTPUTS[soc]), shape)
     launch(session, session.stream(), "aclnnEqTensor", a.tensor, b.tensor, out.tensor)
@@ -110,7 +110,7 @@ def test_an_output_that_overlaps_its_inputs_acts_as_if_they_were_read_first(sess
     layouts = [(shape, [(17, 1), (1, 17), (34, 2)][rng.integers(3)], int(rng.integers(4))) for _ in range(2)]
     layouts.insert(1, (shape, rng.integers(0, 19, 2).tolist(), int(rng.integers(4))))
     a, b, out = (whole.as_strided(*layout) for layout in layouts)
-    expected = window(host, *layouts[0]) == window(host, *layouts[1])
+    expected = contract.mask(window(host, *layouts[0]) == window(host, *layouts[1]))
     session.eq_(a, b) if in_place else session.eq(a, b, out=out)
     window(host, *layouts[0 if in_place else 2])[...] = expected
     assert oracle.same_bits(whole.numpy(), host)

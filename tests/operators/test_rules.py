@@ -114,7 +114,8 @@ def test_every_pair_of_dtypes_compares_in_the_promoted_one(cpu_family, soc, scal
         operands = [np.asarray(telling(second)[i]) for i in (5, 7, 10)] if scalar else [telling(second)]
         for pair in [(a, b)[:: -1 if turn % 2 else 1] for turn, b in enumerate(operands)]:
             if common := contract.promoted(soc, *pair):
-                assert oracle.same_bits(session.eq(*pair), oracle.equal(*pair, contract.dtype(common))), pair
+                expected = contract.mask(oracle.equal(*pair, contract.dtype(common)))
+                assert oracle.same_bits(session.eq(*pair), expected), pair
             else:
                 with pytest.raises(opfarm.OperatorError):
                     session.eq(*pair)

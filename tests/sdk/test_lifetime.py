@@ -117,3 +117,34 @@ def test_a_frozen_server_cannot_outlast_a_timeout(disposable_cpu_server):
             session.synchronize(timeout=0.01)
         disposable_cpu_server.process.send_signal(signal.SIGCONT)
         assert session.upload([3]).numpy() == 3
+
+
+def test_ctrl_c_at_any_step_of_a_call_leaves_the_session_usable_by_other_threads(server):
+    code = """
+        import itertools, sys, threading, opfarm
+        session = opfarm.connect(sys.argv[1])
+
+        def interrupt_at(step):
+            steps = itertools.count()
+
+            def profile(frame, event, argument):
+                # Python runs signal handlers as a function starts, and as a built-in one returns.
+                if event in ("call", "c_return") and next(steps) == step:
+                    raise KeyboardInterrupt
+
+            try:
+                sys.setprofile(profile)
+                session.submit("aclnnEqTensor", 1, 1).result()
+            except KeyboardInterrupt:
+                return True
+            finally:
+                sys.setprofile(None)
+
+        for step in itertools.takewhile(interrupt_at, itertools.count()):
+            other = threading.Thread(target=session.synchronize, daemon=True)
+            other.start()
+            other.join()
+        print(step > 50, session.usage().handles)
+    """
+    with python(code, server.address) as client:
+        assert client.communicate(timeout=PATIENCE)[0] == "True 0\n"

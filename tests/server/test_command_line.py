@@ -10,7 +10,7 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 import opfarm
 from opfarm_server.settings import check_listen
-from servers import OPFARM, PATIENCE, ServerProcess, endless_operands
+from servers import OPFARM, PATIENCE, ServerProcess, endless_operands, python
 
 
 def run(*arguments):
@@ -88,3 +88,20 @@ def test_a_server_stopped_during_a_long_kernel_leaves_no_call_hanging(disposable
             with pytest.raises(opfarm.SessionLost):
                 call()
     assert "Traceback" not in server.log
+
+
+def test_sigterm_stops_a_server_whose_main_thread_holds_a_lock():
+    code = """
+        import signal, sys, threading
+        from opfarm._cli import main
+
+        def profile(frame, event, argument):
+            if event == "call" and frame.f_code is threading.Condition.wait.__code__ and frame.f_locals["timeout"]:
+                sys.setprofile(None)
+                signal.raise_signal(signal.SIGTERM)
+
+        sys.setprofile(profile)
+        main()
+    """
+    with python(code, "serve", "--backend", "cpu", "--listen", "127.0.0.1:0") as server:
+        assert server.wait(PATIENCE) == 0

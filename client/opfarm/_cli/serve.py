@@ -1,5 +1,6 @@
 """`opfarm serve`. Each option is declared once, as a flag and as its OPFARM_* variable."""
 
+import _thread
 import logging
 import signal
 import threading
@@ -33,7 +34,8 @@ def serve(
     """Serve a device until SIGTERM or Ctrl-C."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+        # A handler may run while this thread holds the event's lock, so another thread sets it.
+        signal.signal(number, lambda *_: _thread.start_new_thread(stop.set, ()))
 
     from opfarm_server.server import Server
     from opfarm_server.settings import check_listen, open_backend
