@@ -13,6 +13,7 @@ test: $(VENV)/has-test
 bench: $(VENV)/has-bench
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/large.py
+	$(BIN)/python benchmarks/launch.py
 	$(BIN)/python benchmarks/resident.py
 
 lint: $(VENV)/has-lint

@@ -7,16 +7,16 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from servers import MEMORY, ServerProcess, until
+from servers import MEMORY, ServerProcess, on_a_standin, until
 
-for name in [name for name in os.environ if name.startswith("OPFARM_")]:
+for name in [name for name in os.environ if name.startswith(("OPFARM_", "ASCEND_"))]:
     del os.environ[name]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
 # Each back end, with the fixture that gives its server. The tests that they share expect an a2.
-BACKENDS = {"cpu": "cpu_server"}
+BACKENDS = {"cpu": "cpu_server", "standin": "standin_server"}
 
 
 @contextlib.contextmanager
@@ -68,6 +68,23 @@ def disposable_cpu_server():
     server = ServerProcess("--backend", "cpu")
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="session")
+def shared_standin(tmp_path_factory):
+    with on_a_standin(tmp_path_factory.mktemp("standin"), delay_ms=1) as pair:
+        yield pair
+
+
+@pytest.fixture
+def standin_server(shared_standin):
+    """The Ascend back end on the stand-in for CANN. A test fails if it breaks one of CANN's rules, or leaks."""
+    cann, server = shared_standin
+    before = len(cann.violations())
+    with left_clean(server):
+        yield server
+    until(lambda: not any(cann.live()[kind] for kind in ("streams", "events", "tensors", "executors")))
+    assert cann.violations()[before:] == []
 
 
 @pytest.fixture(params=BACKENDS)

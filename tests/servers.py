@@ -1,6 +1,7 @@
 """Real server processes, and ways to watch them and keep them busy."""
 
 import contextlib
+import os
 import re
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import opfarm
+from standin import StandIn
 
 PATIENCE = 30  # Seconds. Only a failing test waits this long.
 OPFARM = (sys.executable, "-m", "opfarm")
@@ -60,6 +62,22 @@ class ServerProcess:
     def _announced(self):
         assert self.process.poll() is None, self.log
         return re.search(r"serving .* on (\S+)\n", self.log)
+
+
+@contextlib.contextmanager
+def on_a_standin(folder, *flags, **options):
+    """A stand-in for CANN and a server on it, which in the end must stop cleanly with no rule broken."""
+    cann = StandIn(folder, **options)
+    server = ServerProcess("--backend", "ascend", "--memory", str(MEMORY), *flags, env=os.environ | cann.env)
+    try:
+        yield cann, server
+        cann.reset()
+        server.process.terminate()
+        assert server.process.wait(PATIENCE) == 0
+        assert cann.calls("aclFinalize") > 0
+        assert cann.violations() == []
+    finally:
+        server.stop()
 
 
 @contextlib.contextmanager

@@ -18,6 +18,7 @@ from opfarm_proto.dtypes import DType
 from opfarm_proto.errors import InvalidArgument, InvalidHandle, WaitTimeout
 from opfarm_proto.layout import Layout, Shape, strided
 from opfarm_proto.v1 import runtime_pb2 as pb
+from opfarm_proto.wire import CHUNK_BYTES
 
 if TYPE_CHECKING:
     from opfarm._session import Session
@@ -125,9 +126,9 @@ class Tensor(Resource):
 
     def numpy(self) -> Array:
         """A copy of the elements, once all queued work that names the buffer has finished."""
-        link = self._link
-        call, _ = ask(link, lambda turn: refer(self, turn.request().read_tensor.tensor, turn, link))
-        return cast(Array, call.arrays[0])
+        link, (axes, stored) = self._link, self._as_stored()
+        call, _ = ask(link, lambda turn: refer(stored, turn.request().read_tensor.tensor, turn, link))
+        return cast(Array, call.arrays[0] if stored is self else call.arrays[0].transpose(np.argsort(axes)))
 
     def copy_(self, value: Any) -> Tensor:
         """Overwrite the elements with a value that broadcasts to this shape, after all queued work on the buffer."""
@@ -138,16 +139,25 @@ class Tensor(Resource):
             array = np.broadcast_to(array, self.shape)
         except ValueError:
             raise InvalidArgument(f"shape {list(array.shape)} does not broadcast to {list(self.shape)}") from None
-        link = self._link
+        link, (axes, stored) = self._link, self._as_stored()
+        array = array.transpose(axes)
 
         def compose(turn: Turn) -> None:
             target = pb.TensorRef()
-            refer(self, target, turn, link)
+            refer(stored, target, turn, link)
             turn.written.append(target.handle)
             _write(turn, target, _arrays.chunks(array, self._dtype), 0, array.size * self._dtype.itemsize)
 
         post(link, compose)
         return self
+
+    def _as_stored(self) -> tuple[list[int], Tensor]:
+        """The axes from the longest stride down, and this view in that order, in which a card copies it fastest."""
+        axes = list(range(len(self.shape)))
+        if self._layout.size * self._dtype.itemsize <= CHUNK_BYTES or self._layout.is_contiguous:
+            return axes, self
+        axes.sort(key=lambda axis: -self.strides[axis])
+        return axes, self.as_strided([self.shape[i] for i in axes], [self.strides[i] for i in axes], self.offset)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)

@@ -6,7 +6,10 @@ Error
 ├── InvalidHandle       a tensor, stream, event or executor is released, consumed or foreign
 ├── UnwrittenTensor     a tensor was never written, or its upload was cut short
 ├── QuotaExceeded       memory or a stated limit has run out
-├── DeviceFault         queued work failed
+├── DeviceFault         queued work or the device failed
+│   ├── KernelFault     an operator raised an exception on the card, often through its own fault
+│   ├── KernelTimeout   an operator ran past its time limit
+│   └── HardwareFault   the card itself failed
 ├── WaitTimeout         a wait ran out of time, and the work goes on (also a TimeoutError)
 ├── ImpossibleRequest   no device could ever satisfy the request
 ├── TokenRefused        the server wants another token
@@ -62,7 +65,19 @@ class QuotaExceeded(Error):
 
 
 class DeviceFault(Error):
-    """Queued work failed, so its outputs cannot be trusted."""
+    """Queued work or the device failed, so the outputs cannot be trusted."""
+
+
+class KernelFault(DeviceFault):
+    """An operator raised an exception on the card. That is often the operator's fault, or its arguments'."""
+
+
+class KernelTimeout(DeviceFault):
+    """An operator ran past its time limit."""
+
+
+class HardwareFault(DeviceFault):
+    """The card itself failed, and nothing on it can be trusted."""
 
 
 class WaitTimeout(Error, TimeoutError):

@@ -1,24 +1,40 @@
 """From what a user asked for to a back end and an address."""
 
+import logging
 import re
 
 from opfarm_kernels.host import memory_limit
 from opfarm_proto import wire
-from opfarm_proto.errors import ImpossibleRequest, InvalidArgument
+from opfarm_proto.errors import Error, ImpossibleRequest, InvalidArgument
 from opfarm_server import chips
+from opfarm_server.backends.ascend.backend import AscendBackend
+from opfarm_server.backends.ascend.install import sign_of_a_card
 from opfarm_server.backends.cpu import CpuBackend
 from opfarm_server.backends.interface import Backend
 
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
+logger = logging.getLogger(__name__)
+
 
 def open_backend(backend: str, soc: str | None, memory: str | None) -> Backend:
-    if backend == "ascend":
-        raise ImpossibleRequest("this release has no back end for CANN, and will not put a CPU in its place")
-    if backend not in ("auto", "cpu"):
+    """`auto` takes the CPU only where nothing suggests a card. Otherwise it is CANN or an error."""
+    if backend not in ("auto", "cpu", "ascend"):
         raise InvalidArgument(f"unknown back end {backend!r}; the back ends are cpu and ascend")
-    capacity = memory_limit() // 2 if memory is None else parse_size(memory)
-    return CpuBackend(chips.family(soc or chips.DEFAULT_FAMILY), capacity)
+    family, capacity = soc and chips.family(soc), None if memory is None else parse_size(memory)
+    sign = sign_of_a_card() if backend == "auto" else None
+    if backend != "ascend" and not sign:
+        if backend == "auto":
+            logger.warning("there is no sign of an Ascend device here, so operators will run on the CPU")
+        return CpuBackend(family or chips.DEFAULT_FAMILY, capacity or memory_limit() // 2)
+    try:
+        card = AscendBackend(0, capacity)
+    except Error as error:
+        raise error.again(f"{sign}, so the CPU is used only with --backend cpu; but " if sign else "") from None
+    if family and family != card.device.soc:
+        card.close()
+        raise ImpossibleRequest(f"the chip family {family!r} was asked for, but the card is an {card.device.chip}")
+    return card
 
 
 def parse_size(text: str) -> int:

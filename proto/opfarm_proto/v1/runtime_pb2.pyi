@@ -80,10 +80,13 @@ class Error(_message.Message):
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     DEVICE_FAULT: Error.Kind
+    HARDWARE_FAULT: Error.Kind
     IMPOSSIBLE_REQUEST: Error.Kind
     INTERNAL: Error.Kind
     INVALID_ARGUMENT: Error.Kind
     INVALID_HANDLE: Error.Kind
+    KERNEL_FAULT: Error.Kind
+    KERNEL_TIMEOUT: Error.Kind
     KIND_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     OPERATOR: Error.Kind

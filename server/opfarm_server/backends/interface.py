@@ -37,7 +37,7 @@ class Stream(Protocol):
     """A queue of work that runs in order. No method waits for the work that is already there."""
 
     def write(self, view: View, data: bytes) -> None:
-        """Copy at most one chunk, in row-major order, to a view that no other stream's work names."""
+        """Copy at most one chunk, in row-major order, to a view that no other stream's work names by then."""
 
     def launch(self, plan: Any, workspace: View | None) -> None:
         """Phase 2, with a workspace of the plan's size or more. An output may overlap the inputs."""

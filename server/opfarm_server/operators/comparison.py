@@ -130,6 +130,7 @@ PRECISION_COMPARE = Operator(
         checks.output_has_rank_0,
     ),
     kernel=_precision_compare,
+    fault_is_result=lambda status: status > _KERNEL_FAILED,
 )
 
 OPERATORS = (*EQ_TENSOR, IS_CLOSE, PRECISION_COMPARE)

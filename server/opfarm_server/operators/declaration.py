@@ -25,7 +25,7 @@ class Parameter:
     written: bool = False
     # The dtype and shape of the output that Run makes when it is left out.
     infer: Callable[[Call], tuple[str, Shape]] | None = None
-    # What Run stores in this output before the launch, so that a kernel that never wrote shows.
+    # What is stored in this output before each launch, so that a kernel that never wrote shows.
     preset: int | None = None
 
 
@@ -39,6 +39,8 @@ class Operator:
     kernel: Callable[..., None]
     # Our own rules for this operator's values, which hold on every back end.
     guards: tuple[Check, ...] = ()
+    # For an operator whose output is a preset status: the values that a card may report as a failed stream as well.
+    fault_is_result: Callable[[int], bool] | None = None
 
     @property
     def families(self) -> tuple[str, ...]:

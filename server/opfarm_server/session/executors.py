@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from opfarm_proto.dtypes import DTYPES
 from opfarm_proto.layout import dense
 from opfarm_server.backends.interface import ALIGNMENT, Backend, Plan
 from opfarm_server.operators.checks import guard
@@ -44,25 +47,12 @@ class Executors:
         call, needed = executor.call, executor.plan.workspace_size
         if workspace:
             _check_workspace(call, workspace, needed)
-        if call.is_empty:
-            return self._queue_launch(executor, workspace, stream, needed, (), ())
-        check_operands(call)
-        inputs, outputs = tuple(call.inputs.values()), tuple(call.outputs.values())
-        self._monitor.until(lambda: not any(view.buffer.readers for view in outputs))
-        work = self._queue_launch(executor, workspace, stream, needed, inputs, outputs)
-        for view in outputs:
-            view.buffer.written = True
-        return work
-
-    def _queue_launch(
-        self,
-        executor: Executor,
-        workspace: View | None,
-        stream: Stream,
-        needed: int,
-        inputs: tuple[View, ...],
-        outputs: tuple[View, ...],
-    ) -> Work:
+        inputs, outputs = ({}, {}) if call.is_empty else (call.inputs, call.outputs)
+        for name, view in inputs.items():
+            check_readable(f"{call.operator.name}: {name}", view)
+        for name, view in outputs.items():
+            check_complete(f"{call.operator.name}: {name}", view)
+        self._monitor.until(lambda: not any(view.buffer.readers for view in outputs.values()))
         supplied = []
         if needed and not workspace:
             supplied.append(self._memory.allocate("uint8", dense((needed,)), zero_on=None))
@@ -70,17 +60,16 @@ class Executors:
         try:
             buffers = executor.buffers | {workspace.buffer} if workspace else executor.buffers
             self._queue.order(stream, buffers)
+            for parameter in call.operator.parameters:
+                if parameter.name in outputs:
+                    view = outputs[parameter.name]
+                    view.buffer.written = True
+                    if parameter.preset is not None:
+                        stream.native.write(view, np.full(view.shape, parameter.preset, DTYPES[view.dtype]).tobytes())
             stream.native.launch(executor.plan, workspace)
-            return self._queue.track(Work(stream, buffers, inputs, outputs))
+            return self._queue.track(Work(stream, buffers, inputs.values(), outputs.values()))
         finally:
             self._memory.disown(supplied)
-
-
-def check_operands(call: Call) -> None:
-    for name, view in call.inputs.items():
-        check_readable(f"{call.operator.name}: {name}", view)
-    for name, view in call.outputs.items():
-        check_complete(f"{call.operator.name}: {name}", view)
 
 
 def _check_workspace(call: Call, workspace: View, needed: int) -> None:

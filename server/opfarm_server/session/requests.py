@@ -3,18 +3,17 @@
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-import numpy as np
 from google.protobuf.message import Message
 
 from opfarm_proto import dtypes
-from opfarm_proto.errors import PARAM_NULLPTR, DeviceFault, Error, InvalidHandle, OperatorError, QuotaExceeded
+from opfarm_proto.errors import PARAM_NULLPTR, Error, InvalidHandle, OperatorError, QuotaExceeded
 from opfarm_proto.layout import dense, strided
 from opfarm_proto.v1 import runtime_pb2 as pb
 from opfarm_server import operators
 from opfarm_server.backends.interface import Backend
 from opfarm_server.operators.declaration import Call, Parameter, Value
 from opfarm_server.session.answers import LateAnswer
-from opfarm_server.session.executors import Executor, Executors, check_operands
+from opfarm_server.session.executors import Executor, Executors
 from opfarm_server.session.handles import Handles
 from opfarm_server.session.memory import Budget, Memory
 from opfarm_server.session.monitor import Monitor
@@ -159,7 +158,6 @@ class Session:
         call = self._call(request.operator, request.arguments, make_outputs=True)
         executor = self._executors.plan(call, repeatable=False)
         try:
-            self._preset_outputs(call)
             work = self._executors.launch(executor, None, self._queue.own)
         finally:
             self._executors.release(executor)
@@ -185,7 +183,7 @@ class Session:
     def _list_operators(self, request: pb.ListOperatorsRequest) -> pb.OperatorList:
         answer = pb.OperatorList()
         for operator in operators.OPERATORS.values():
-            entry = answer.operators.add(name=operator.name, supported=self._soc in operator.families)
+            entry = answer.operators.add(name=operator.name, supported=self._soc in ("", *operator.families))
             for p in operator.parameters:
                 allowed = p.dtypes.get(self._soc, ())
                 entry.parameters.add(name=p.name, kind=p.kind, input=p.read, output=p.written, dtypes=allowed)
@@ -227,7 +225,7 @@ class Session:
         def messages() -> Iterator[Message]:
             try:
                 yield from produce()
-            except DeviceFault:
+            except Error:
                 self._failure_reported = True
                 raise
 
@@ -279,11 +277,3 @@ class Session:
         if given == "data":
             return self._temporary(self._transfers.create(argument.data, argument.data.data, more=False))
         return argument.boolean if given == "boolean" else float(getattr(argument, given))
-
-    def _preset_outputs(self, call: Call) -> None:
-        for parameter in call.operator.parameters:
-            if parameter.preset is not None and not call.is_empty:
-                check_operands(call)  # A call that will be refused must change nothing.
-                view = call.outputs[parameter.name]
-                preset = np.full(view.shape, parameter.preset, dtypes.DTYPES[view.dtype])
-                self._transfers.write(view, 0, preset.tobytes(), more=False)

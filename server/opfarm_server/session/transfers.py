@@ -1,12 +1,14 @@
 """Making, writing and reading tensors. Callers hold the session's monitor, except to read."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from opfarm_proto import dtypes
 from opfarm_proto.errors import InvalidArgument, OperatorError, UnwrittenTensor
 from opfarm_proto.layout import Layout, dense, describe
 from opfarm_proto.v1.runtime_pb2 import Chunk, TensorData
 from opfarm_proto.wire import CHUNK_BYTES
+from opfarm_server import limits
 from opfarm_server.backends.interface import Backend
 from opfarm_server.overlap import overlaps_itself
 from opfarm_server.session.memory import Memory
@@ -21,6 +23,7 @@ class Transfers:
         self._memory = memory
         self._queue = queue
         self._monitor = monitor
+        self._bytes_in_flight = 0
 
     def zeroed(self, dtype: str, layout: Layout) -> Buffer:
         stream = self._queue.transfers
@@ -67,6 +70,9 @@ class Transfers:
             data = b"".join([self._backend.read(View(view.buffer, box)) for box in boxes])
             yield Chunk(header=None if start else header, data=data)
 
+    def _land(self, nbytes: int) -> None:
+        self._bytes_in_flight -= nbytes
+
     def _only_uploading(self, buffer: Buffer) -> bool:
         return all(work.stream is self._queue.transfers for work in self._queue.naming(buffer))
 
@@ -77,8 +83,12 @@ class Transfers:
             for box in view.layout.boxes(start // size, min(start + CHUNK_BYTES, end) // size):
                 piece = View(buffer, box)
                 stop = start + piece.nbytes
+                self._monitor.until(lambda: self._bytes_in_flight < limits.UPLOAD_BYTES)
                 stream.native.write(piece, data[start - position : stop - position])
-                self._queue.track(Work(stream, (buffer,), outputs=(piece,)))
+                self._bytes_in_flight += stop - start
+                self._queue.track(
+                    Work(stream, (buffer,), outputs=(piece,), callbacks=[partial(self._land, stop - start)])
+                )
                 start = stop
         buffer.upload = Upload(view.layout, end) if more else None
         buffer.written = buffer.written or not more

@@ -1,0 +1,1 @@
+"""The Ascend back end: CANN's own kernels, through ctypes."""

@@ -1,0 +1,116 @@
+"""One card, opened and closed in CANN's order, with the threads and caches that its users share."""
+
+import ctypes
+import logging
+import re
+from functools import partial
+
+from opfarm_proto.errors import Error, Unavailable
+from opfarm_proto.v1.pool_pb2 import Device
+from opfarm_server import chips
+from opfarm_server.backends.ascend import install
+from opfarm_server.backends.ascend.binding import Cann
+from opfarm_server.backends.ascend.blocks import BlockCache
+from opfarm_server.backends.ascend.signatures import Acl
+from opfarm_server.backends.ascend.threads import Crew, Thread
+
+# CANN needs some of the card's memory for itself, to load kernels for example.
+_USABLE_SHARE = 0.95
+_PINNED_BYTES = 64 << 20
+_WITHOUT_INF_NAN_MODE = ("910", "310p", "310b")
+
+logger = logging.getLogger(__name__)
+
+
+class Card:
+    def __init__(self, index: int, memory: int | None) -> None:
+        self.cann = cann = Cann(install.find())
+        # CANN wants an executor's whole life on one thread. A stream that has work borrows one of the crew.
+        self.operator_thread = Thread("opfarm-operators")
+        self.crew = Crew("opfarm-stream")
+        self._undo: list[partial[None]] = []
+        try:
+            self.device = self.operator_thread.call(partial(self._open, index, memory))
+        except Error as error:
+            self.operator_thread.call(self._shut)
+            raise error if isinstance(error, Unavailable) else _cannot_open(index, error) from None
+        self.memory = BlockCache(
+            lambda size: cann.make(cann.aclrtMalloc, size, Acl.MEM_MALLOC_HUGE_FIRST),
+            cann.aclrtFree,
+            self.device.memory,
+        )
+        self.pinned = BlockCache(partial(cann.make, cann.aclrtMallocHost), cann.aclrtFreeHost, _PINNED_BYTES)
+        self._undo += (partial(self.memory.empty), partial(self.pinned.empty))
+
+    def close(self) -> None:
+        """Every stream, event and executor has gone."""
+        self.operator_thread.call(self._shut)
+
+    def _open(self, index: int, memory: int | None) -> Device:
+        cann = self.cann
+        _tolerating(Acl.ERROR_REPEAT_INITIALIZE, partial(cann.aclInit, None))
+        self._undo.append(partial(cann.aclFinalize))
+        version = self._version()
+        count = ctypes.c_uint32()
+        cann.aclrtGetDeviceCount(ctypes.byref(count))
+        if index >= count.value:
+            raise Unavailable(f"CANN sees {count.value} devices, so there is no device {index}; check `npu-smi info`")
+        cann.aclrtSetDevice(index)
+        self._undo.append(partial(cann.aclrtResetDevice, index))
+        cann.context = cann.make(cann.aclrtGetCurrentContext)
+        chip = (cann.aclrtGetSocName() or b"").decode(errors="replace")
+        soc = chips.family_of_chip(chip)
+        if soc not in _WITHOUT_INF_NAN_MODE:
+            mode = partial(cann.aclrtSetDeviceSatMode, Acl.RT_OVERFLOW_MODE_INFNAN)
+            _tolerating(Acl.ERROR_RT_FEATURE_NOT_SUPPORT, mode)
+        usable = int(self._free_memory() * _USABLE_SHARE)
+        usable = min(usable, memory or usable)
+        return Device(
+            backend="ascend", soc=soc, index=index, chip=chip or "unknown", cann_version=version, memory=usable
+        )
+
+    def _version(self) -> str:
+        text = ctypes.create_string_buffer(Acl.PKG_VERSION_MAX_SIZE)
+        try:
+            self.cann.aclsysGetVersionStr(b"runtime", text)
+        except Error as error:
+            logger.warning("CANN does not tell its version, though its libraries are those of 8.5 or later: %s", error)
+            return "unknown"
+        version = text.value.decode(errors="replace")
+        if (match := re.search(r"(\d+)\.(\d+)", version)) and (int(match[1]), int(match[2])) < install.OLDEST:
+            raise install.too_old(self.cann.home, f"it is {version}")
+        return version
+
+    def _free_memory(self) -> int:
+        free, total = ctypes.c_size_t(), ctypes.c_size_t()
+        query = (ctypes.byref(free), ctypes.byref(total))
+        try:
+            self.cann.aclrtGetMemInfo(Acl.HBM_MEM, *query)
+        except Error as error:
+            logger.debug("the card tells of no HBM: %s", error)
+        if not total.value:  # The inference chips have DDR instead.
+            self.cann.aclrtGetMemInfo(Acl.DDR_MEM, *query)
+        return free.value
+
+    def _shut(self) -> None:
+        while self._undo:
+            try:
+                self._undo.pop()()
+            except Error as error:
+                logger.warning("%s", error)
+
+
+def _tolerating(status: int, call: "partial[None]") -> None:
+    try:
+        call()
+    except Error as error:
+        if error.status != status:
+            raise
+
+
+def _cannot_open(index: int, error: Error) -> Unavailable:
+    return Unavailable(
+        f"CANN cannot open device {index}: {error.message}. Check that `npu-smi info` works, that this user is in the "
+        "driver's group (HwHiAiUser by default), and that no other container holds the card",
+        error.status,
+    )
