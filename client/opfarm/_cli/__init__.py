@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
+from opfarm._cli.conform import conform
 from opfarm._cli.health import health
 from opfarm._cli.serve import serve
 from opfarm_proto import __version__
 from opfarm_proto.errors import Error, InvalidArgument
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (serve, health):
+for command in (serve, health, conform):
     app.command()(command)
 
 
