@@ -77,9 +77,7 @@ def promoted(soc: str, a: Array, b: Array) -> str | None:
     """The name of the dtype in which two arrays are compared, or None if they are refused."""
     if soc != "950" or (a.ndim == 0) == (b.ndim == 0):
         return join(a.dtype.name, b.dtype.name)
-    high: str
-    low: str
-    high, low = (a.dtype.name, b.dtype.name) if a.ndim else (b.dtype.name, a.dtype.name)
+    high, low = (str(side.dtype.name) for side in ((a, b) if a.ndim else (b, a)))
     if high in COMPLEX:
         return high
     if low in COMPLEX:

@@ -1,5 +1,6 @@
 """One run of `opfarm conform`, from its options to its verdict."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -50,16 +51,21 @@ def run(
 
 def _run_cases(session: opfarm.Session, record: Record) -> None:
     cases = Judge(session).cases(record.seed)
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        for name in progress.track(cases, description="Cases"):
+    # Off a terminal it is never started, since even a disabled one prints an empty line in Rich 13.
+    progress = Progress(console=Console(stderr=True), transient=True)
+    bar = progress.add_task("Cases", total=len(cases))
+    with progress if sys.stderr.isatty() else contextlib.nullcontext():
+        for name in cases:
             try:
                 record.cases[name] = cases[name]()
             except opfarm.Error as error:
                 # Whatever its class, it is no fault of the user's input.
                 where = f"no verdict: {type(error).__name__} in {name}, after {len(record.cases)} of {len(cases)} cases"
                 raise opfarm.Error(f"{where}: {error.message}", error.status) from None
+            progress.advance(bar)
 
 
 def _say(*lines: str) -> None:
+    encoding = sys.stdout.encoding or "ascii"
     for line in lines:
-        print(report.plain(line), flush=True)
+        print(report.plain(line).encode(encoding, "backslashreplace").decode(encoding), flush=True)
