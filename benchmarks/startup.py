@@ -19,6 +19,7 @@ RUNS = 5
 
 def first_answer(cache):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OPFARM_")}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     start = time.perf_counter()
     with subprocess.Popen(
         [sys.executable, "-c", PROGRAM], stdout=subprocess.PIPE, env=environment | {"NUMBA_CACHE_DIR": cache}

@@ -12,11 +12,19 @@ from servers import MEMORY, ServerProcess, on_a_standin, until
 for name in [name for name in os.environ if name.startswith(("OPFARM_", "ASCEND_"))]:
     del os.environ[name]
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # The tests start hundreds of Pythons.
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
 # Each back end, with the fixture that gives its server. The tests that they share expect an a2.
 BACKENDS = {"cpu": "cpu_server", "standin": "standin_server"}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def state_folder(tmp_path_factory):
+    """Servers that the tests kill leave their owner's secret here, and not in the user's home."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
 @contextlib.contextmanager

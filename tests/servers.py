@@ -68,7 +68,7 @@ class ServerProcess:
 def on_a_standin(folder, *flags, **options):
     """A stand-in for CANN and a server on it, which in the end must stop cleanly with no rule broken."""
     cann = StandIn(folder, **options)
-    server = ServerProcess("--backend", "ascend", "--memory", str(MEMORY), *flags, env=os.environ | cann.env)
+    server = ServerProcess("--backend", "ascend", "--devices", "0", "--memory", str(MEMORY), *flags, env=os.environ | cann.env)
     try:
         yield cann, server
         cann.reset()

@@ -1,9 +1,14 @@
-"""From a target to a gRPC channel, and from a failed call to an opfarm error."""
+"""From a target and credentials to a gRPC channel, and from a failed call to an opfarm error."""
 
 import os
 import re
+import ssl
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from opfarm_proto import wire
 from opfarm_proto.errors import Error, InvalidArgument, QuotaExceeded, SessionLost, Unavailable
@@ -13,7 +18,7 @@ DEFAULT_PORT = 50051
 _first_user: int | None = None  # The process in which gRPC was started.
 
 
-def setting(name: str, given: str | None) -> str | None:
+def setting(name: str, given: object) -> str | None:
     """An argument, or else its OPFARM_* variable."""
     return os.environ.get(f"OPFARM_{name.upper()}") if given is None else str(given)
 
@@ -40,27 +45,71 @@ def check_not_forked() -> None:
         )
 
 
-def open_channel(address: str) -> grpc.Channel:
-    check_not_forked()
-    options = (
-        *wire.KEEPALIVE_OPTIONS,
-        ("grpc.enable_http_proxy", int(not wire.is_local(address))),
-        ("grpc.enable_retries", 0),
-        # A connection of its own, with no back-off left over from another's failures.
-        ("grpc.use_local_subchannel_pool", 1),
-    )
-    return grpc.insecure_channel(address, options)
+@dataclass(frozen=True)
+class Route:
+    """How to reach a server. `ca` is a PEM file, or "system" for gRPC's own authorities."""
+
+    address: str
+    token: str | None = field(default=None, repr=False)
+    ca: str | None = None
+
+    @classmethod
+    def to(cls, target: str | None, token: str | None = None, ca: object = None) -> "Route":
+        """Each falls back on its variable, and the target in the end on this machine's default port."""
+        target, token = setting("target", target), (setting("token", token) or "").strip()
+        if not re.fullmatch(r"[!-~]{0,1000}", token):
+            raise InvalidArgument("the token has spaces or other characters that no token has")
+        return cls(address_of("127.0.0.1" if target is None else target), token or None, setting("ca", ca) or None)
+
+    @property
+    def uses_tls(self) -> bool:
+        """A token never leaves this machine in clear text."""
+        return bool(self.ca or (self.token and not wire.is_local(self.address)))
+
+    @property
+    def metadata(self) -> tuple[tuple[str, str], ...]:
+        return ((wire.TOKEN_KEY, f"Bearer {self.token}"),) if self.token else ()
+
+    def open(self) -> grpc.Channel:
+        check_not_forked()
+        options = wire.channel_options(self.address)
+        if not self.uses_tls:
+            return grpc.insecure_channel(self.address, options)
+        return grpc.secure_channel(self.address, grpc.ssl_channel_credentials(self._authorities()), options)
+
+    def is_serving(self, channel: grpc.Channel, service: str, timeout: float) -> bool:
+        stub: Any = health_pb2_grpc.HealthStub(channel)
+        try:
+            answer = stub.Check(health_pb2.HealthCheckRequest(service=service), timeout=timeout)
+        except grpc.RpcError as failure:
+            raise self.unreachable(failure) from None
+        return bool(answer.status == health_pb2.HealthCheckResponse.SERVING)
+
+    def unreachable(self, failure: grpc.RpcError) -> Error:
+        """The error for a call that failed before there was a session."""
+        if error := wire.from_call(failure):
+            return error
+        if failure.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
+            return QuotaExceeded(f"the server at {self.address} is at a limit: {failure.details()}")
+        details, hint = failure.details() or "", ""
+        if "refused" not in details.lower():
+            hint = "; if it uses TLS, set OPFARM_CA to its authority's certificate"
+            if self.uses_tls:
+                hint = "; check OPFARM_CA" if self.ca else f"; a token goes to another machine only over TLS{hint}"
+        return Unavailable(f"no opfarm server answers at {self.address}: {details}{hint}")
+
+    def _authorities(self) -> bytes | None:
+        if self.ca is None or self.ca == "system":
+            return None
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(self.ca)
+            return Path(self.ca).read_bytes()
+        except OSError as error:
+            raise InvalidArgument(
+                f"the CA must be a file of PEM certificates, and {self.ca[:200]!r} is not: {error}"
+            ) from None
 
 
-def unreachable(address: str, failure: grpc.RpcError) -> Error:
-    """The error for a call that failed before there was a session."""
-    if error := wire.from_call(failure):
-        return error
-    if failure.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
-        return QuotaExceeded(f"the server at {address} is at a limit: {failure.details()}")
-    return Unavailable(f"no opfarm server answers at {address}: {failure.details()}")
-
-
-def lost(address: str, failure: grpc.RpcError) -> Error:
+def lost(name: str, failure: grpc.RpcError) -> Error:
     """The error for a call that failed under a session."""
-    return wire.from_call(failure) or SessionLost(f"the session with {address} was lost: {failure.details()}")
+    return wire.from_call(failure) or SessionLost(f"the session with {name} was lost: {failure.details()}")

@@ -5,23 +5,43 @@ import atexit
 import ctypes
 import os
 import threading
+import time
 import weakref
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
-from typing import Any, cast
 
 import grpc
 
 from opfarm import _channel
+from opfarm._channel import Route, setting
+from opfarm._lease import Lease, request_for
 from opfarm._link import Link
-from opfarm._private import PrivateServer
+from opfarm._private import start_private_server
 from opfarm._results import Device
 from opfarm._session import Session
-from opfarm._waiting import interruptibly
-from opfarm_proto import __version__, wire
-from opfarm_proto.errors import SessionLost, Unavailable
+from opfarm_proto import wire
+from opfarm_proto.errors import Error, InvalidArgument, SessionLost
+from opfarm_proto.units import parse_size
 from opfarm_proto.v1 import pool_pb2 as pb
-from opfarm_proto.v1.pool_pb2_grpc import PoolStub
+
+_SWITCHES = {
+    "1": True,
+    "true": True,
+    "yes": True,
+    "on": True,
+    "": False,
+    "0": False,
+    "false": False,
+    "no": False,
+    "off": False,
+}
+_PROBE_SECONDS = 1.0
+_RETRY_DIRECT_SECONDS = 300
+# When a worker dies, its supervisor knows why a moment later.
+_REASON_SECONDS = 3.0
+
+_relayed_until: dict[str, float] = {}  # Targets whose workers a firewall seems to hide.
 
 
 class _Connection(ExitStack):
@@ -52,37 +72,31 @@ def connect(
     *,
     soc: str | None = None,
     backend: str | None = None,
+    exclusive: bool | None = None,
+    priority: int | None = None,
+    wait: float | None = None,
+    token: str | None = None,
+    ca: str | os.PathLike[str] | None = None,
     memory: int | str | None = None,
 ) -> Session:
-    """Open a session on the server at `target` (HOST:PORT), or with none on a private server of this process's own.
+    """Open a session on the pool at `target` (HOST:PORT), or with none on a private server of this process's own.
 
-    `soc` and `backend` select the device; a private server emulates that chip family. `memory` sizes a private
-    server's device. Each argument falls back on its OPFARM_* variable.
+    `soc` and `backend` select the device; a private server emulates that chip family. The session shares its device
+    unless it is `exclusive`. It waits its turn by `priority` (0) for up to `wait` seconds (600). `ca` is the PEM file
+    that vouches for the server's certificate, and `memory` the most that the session may hold. Each argument falls
+    back on its OPFARM_* variable.
     """
-    target = _channel.setting("target", target)
-    soc, backend = _channel.setting("soc", soc), _channel.setting("backend", backend)
-    if backend and backend.lower() == "auto":  # `opfarm serve` reads the same variable.
-        backend = None
+    request, size = request_for(soc, backend, priority, wait), setting("memory", memory) or None
+    request.exclusive, request.memory = _switch("exclusive", exclusive), parse_size(size) if size else 0
+    private = setting("target", target) is None
     _channel.check_not_forked()
     connection = _Connection()
     try:
-        metadata: tuple[tuple[str, str], ...] = ()
-        if target is None:
-            size = _channel.setting("memory", None if memory is None else str(memory))
-            server = PrivateServer((backend or "cpu").lower(), soc, size or None)
-            connection.callback(server.stop)
-            address, metadata = server.address, ((wire.TOKEN_KEY, f"Bearer {server.secret}"),)
+        if private:
+            route = start_private_server(connection, request.backend or "cpu", request.soc, size)
         else:
-            address = _channel.address_of(target)
-        channel = connection.enter_context(_channel.open_channel(address))
-        request = pb.OpenSessionRequest(client_version=__version__, soc=soc, backend=backend)
-        updates = PoolStub(channel).OpenSession(request, metadata=metadata)  # type: ignore[no-untyped-call]
-        connection.callback(updates.cancel)
-        grant = interruptibly(partial(_await_grant, address, updates))
-        name = address if target else "the private server"
-        link = Link(channel, (*metadata, (wire.SESSION_KEY, grant.session_id)), partial(_channel.lost, name))
-        connection.callback(link.close, SessionLost("the session was closed"))
-        session = Session(link, _device(grant.device), connection.disconnect)
+            route = Route.to(target, token, ca)
+        session = _open(connection, route, request, "the private server" if private else route.address)
     except BaseException:
         connection.disconnect()
         raise
@@ -90,16 +104,42 @@ def connect(
     return session
 
 
-def _await_grant(address: str, updates: Any) -> pb.Grant:
+def _open(connection: _Connection, route: Route, request: pb.OpenSessionRequest, name: str) -> Session:
+    channel = connection.enter_context(route.open())
+    lease = Lease(route, channel, request, name)
+    connection.callback(lease.close)
+    grant = lease.await_grant()
+    channel = _direct_channel(connection, route, grant) or channel
+    metadata = (*route.metadata, (wire.SESSION_KEY, grant.session_id))
+    link = Link(channel, metadata, partial(_explain, lease, name), lease.close)
+    connection.callback(link.close, SessionLost("the session was closed"))
+    lease.watch(link.close)
+    chip, cann_version = grant.device.chip or None, grant.device.cann_version or None
+    device = Device(grant.device.backend, grant.device.soc, grant.device.index, chip, cann_version, grant.device.memory)
+    return Session(link, device, connection.disconnect)
+
+
+def _direct_channel(connection: _Connection, route: Route, grant: pb.Grant) -> grpc.Channel | None:
+    """A channel straight to the device's worker, if it can be reached. Nothing secret is sent to find out."""
+    if not grant.endpoint.startswith(":") or time.monotonic() < _relayed_until.get(route.address, 0):
+        return None
+    direct = replace(route, address=route.address.rpartition(":")[0] + grant.endpoint)
+    channel, start = connection.enter_context(direct.open()), time.monotonic()
     try:
-        for update in updates:
-            if update.HasField("grant"):
-                return cast(pb.Grant, update.grant)
-    except grpc.RpcError as failure:
-        raise _channel.unreachable(address, failure) from None
-    raise Unavailable(f"the server at {address} granted no device")
+        return channel if direct.is_serving(channel, grant.endpoint_check, _PROBE_SECONDS) else None
+    except Error:
+        channel.close()
+        if time.monotonic() - start >= _PROBE_SECONDS:
+            _relayed_until[route.address] = time.monotonic() + _RETRY_DIRECT_SECONDS
+        return None
 
 
-def _device(device: pb.Device) -> Device:
-    chip, cann_version = device.chip or None, device.cann_version or None
-    return Device(device.backend, device.soc, device.index, chip, cann_version, device.memory)
+def _explain(lease: Lease, name: str, failure: grpc.RpcError) -> Error:
+    return lease.reason if lease.ended.wait(_REASON_SECONDS) else _channel.lost(name, failure)
+
+
+def _switch(name: str, given: bool | None) -> bool:
+    text = (setting(name, given) or "").strip().lower()
+    if text not in _SWITCHES:
+        raise InvalidArgument(f"{name} must be true or false, not {text!r}")
+    return _SWITCHES[text]

@@ -29,10 +29,15 @@ _ANSWER_EVERY = 1024
 
 class Link:
     def __init__(
-        self, channel: grpc.Channel, metadata: tuple[tuple[str, str], ...], explain: Callable[[grpc.RpcError], Error]
+        self,
+        channel: grpc.Channel,
+        metadata: tuple[tuple[str, str], ...],
+        explain: Callable[[grpc.RpcError], Error],
+        on_lost: Callable[[], None],
     ) -> None:
         self._pid = os.getpid()
         self._explain = explain
+        self._on_lost = on_lost
         self._order = threading.RLock()  # Held while one call sends, so that its requests stay together.
         self._ids = itertools.count(1)
         self.handles = itertools.count(1)
@@ -145,6 +150,7 @@ class Link:
             self.close(reason)
             for call_id in list(self._calls):
                 self._end(call_id, None, reason.again())
+            self._on_lost()
 
     def _take(self, reply: pb.Reply) -> None:
         kind = reply.WhichOneof("answer")

@@ -11,6 +11,7 @@ Error
 │   ├── KernelTimeout   an operator ran past its time limit
 │   └── HardwareFault   the card itself failed
 ├── WaitTimeout         a wait ran out of time, and the work goes on (also a TimeoutError)
+├── PoolTimeout         no device came free in time (also a TimeoutError)
 ├── ImpossibleRequest   no device could ever satisfy the request
 ├── TokenRefused        the server wants another token
 └── Unavailable         the server cannot be reached or started
@@ -82,6 +83,10 @@ class HardwareFault(DeviceFault):
 
 class WaitTimeout(Error, TimeoutError):
     """A wait ran out of time. The work goes on."""
+
+
+class PoolTimeout(Error, TimeoutError):
+    """No device came free in time."""
 
 
 class ImpossibleRequest(Error):

@@ -35,6 +35,7 @@ _KINDS: dict[type[errors.Error], tuple[Error.Kind, grpc.StatusCode]] = {
     errors.KernelTimeout: (Error.KERNEL_TIMEOUT, grpc.StatusCode.DATA_LOSS),
     errors.HardwareFault: (Error.HARDWARE_FAULT, grpc.StatusCode.DATA_LOSS),
     errors.SessionLost: (Error.SESSION_LOST, grpc.StatusCode.NOT_FOUND),
+    errors.PoolTimeout: (Error.POOL_TIMEOUT, grpc.StatusCode.DEADLINE_EXCEEDED),
     errors.ImpossibleRequest: (Error.IMPOSSIBLE_REQUEST, grpc.StatusCode.FAILED_PRECONDITION),
     errors.TokenRefused: (Error.TOKEN_REFUSED, grpc.StatusCode.UNAUTHENTICATED),
     # Not UNAVAILABLE, which clients and proxies take as leave to retry.
@@ -73,6 +74,16 @@ def from_call(call: Any) -> errors.Error | None:
     status = int(metadata[_STATUS_KEY])
     kind = metadata[_KIND_KEY] if metadata[_KIND_KEY] in Error.Kind.keys() else None  # noqa: SIM118
     return from_message(Error(kind=kind, status=status, message=call.details().removesuffix(f" ({status})")))
+
+
+def channel_options(address: str) -> tuple[tuple[str, int], ...]:
+    return (
+        *KEEPALIVE_OPTIONS,
+        ("grpc.enable_http_proxy", int(not is_local(address))),
+        ("grpc.enable_retries", 0),
+        # A connection of its own, with no back-off left over from another's failures.
+        ("grpc.use_local_subchannel_pool", 1),
+    )
 
 
 def is_local(address: str) -> bool:

@@ -1,47 +1,72 @@
 """One device in this process, and the sessions open on it."""
 
-import secrets
-import threading
+import time
 
-from opfarm_proto.errors import QuotaExceeded, SessionLost
-from opfarm_server import limits
+from opfarm_proto.errors import Error, SessionLost
+from opfarm_server import self_test
 from opfarm_server.backends.interface import Backend
 from opfarm_server.session.memory import Budget
 from opfarm_server.session.requests import Session
 
-_CLOSING_SECONDS = 5
+_DRAIN_SECONDS = 1.0
+_CLOSING_SECONDS = 3.0
 
 
 class Device:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, self_test: bool) -> None:
         self._backend = backend
         self.description = backend.device
         self._budget = Budget(backend.device.memory)
         self._sessions: dict[str, Session] = {}
-        self._lock = threading.Lock()
+        self._trouble: Error | None = None
+        if self_test:
+            self._test()
+        if self._trouble:
+            self.close()
+            raise self._trouble
 
-    def open_session(self) -> str:
-        with self._lock:
-            if len(self._sessions) >= limits.SESSIONS:
-                raise QuotaExceeded(f"the device already has {limits.SESSIONS} sessions, which is its limit")
-            session_id = secrets.token_hex(16)
-            self._sessions[session_id] = Session(self._backend, self._budget)
-        return session_id
+    def open_session(self, session_id: str, memory: int) -> None:
+        self._sessions[session_id] = Session(self._backend, self._budget, memory or self._budget.capacity)
 
     def session(self, session_id: str) -> Session:
         if session := self._sessions.get(session_id):
             return session
         raise SessionLost("no such session: it lasts only while its Pool.OpenSession call is open")
 
-    def end_session(self, session_id: str) -> None:
+    def end_session(self, session_id: str, reason: Error | None) -> bool:
+        """True once nothing of it is left and the device is fit for the next. False if its work is still running."""
         if session := self._sessions.get(session_id):
-            session.end()
-            session.drain(None)
-            self._sessions.pop(session_id, None)
+            session.end(reason)
+            if not session.drain(_DRAIN_SECONDS):
+                return False
+            del self._sessions[session_id]
+            self._backend.check()
+            if session.has_failed:
+                self._test()
+        self.check()
+        return True
+
+    def check(self) -> dict[str, int]:
+        """Each session's memory. It raises if the device has to be restarted."""
+        self._backend.check()
+        if self._trouble:
+            raise self._trouble.again()
+        return {session_id: session.memory_used for session_id, session in list(self._sessions.items())}
 
     def close(self) -> None:
         sessions = list(self._sessions.values())
         for session in sessions:
-            session.end()
-        if all(session.drain(_CLOSING_SECONDS) for session in sessions):
+            session.end(None)
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        if all(session.drain(deadline - time.monotonic()) for session in sessions):
             self._backend.close()
+
+    def _test(self) -> None:
+        # With a budget of its own, so that a device that others have filled does not fail.
+        session = Session(self._backend, Budget(self_test.MEMORY), self_test.MEMORY)
+        try:
+            self_test.run(session, self.description.soc)
+        except Error as error:
+            self._trouble = error.again("the self-test failed: ")
+        session.end(None)
+        session.drain(_DRAIN_SECONDS)

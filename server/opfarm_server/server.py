@@ -1,57 +1,126 @@
-"""Puts a device behind a gRPC port."""
+"""Puts a host's devices behind one gRPC port."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import logging
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from typing import cast
 
-import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
-
-from opfarm_proto import wire
-from opfarm_proto.errors import Unavailable
-from opfarm_proto.v1 import pool_pb2, pool_pb2_grpc
-from opfarm_server import limits
+from opfarm_kernels.host import memory_limit
+from opfarm_proto.errors import Error, InvalidArgument
+from opfarm_proto.machine import owner_secret_file
+from opfarm_proto.units import parse_numbers, parse_size
+from opfarm_proto.v1 import pool_pb2_grpc
+from opfarm_server import chips
+from opfarm_server.backends.ascend import install
+from opfarm_server.backends.choice import choose, open_backend
 from opfarm_server.backends.interface import Backend
-from opfarm_server.device import Device
-from opfarm_server.services import runtime
+from opfarm_server.pool.pool import Pool
+from opfarm_server.pool.workers import LocalWorker, RemoteWorker, Worker, count_cards
 from opfarm_server.services.pool import PoolService
+from opfarm_server.services.port import Port
+from opfarm_server.services.relay import Relay
+from opfarm_server.services.runtime import runtime_handler
+from opfarm_server.settings import Settings, split_address
 
-_OPTIONS = (
-    *wire.KEEPALIVE_OPTIONS,
-    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
-    ("grpc.so_reuseport", 0),  # Or a second server would share a taken port in silence.
-)
-_SERVICES = (pool_pb2.DESCRIPTOR.services_by_name["Pool"].full_name, runtime.SERVICE.full_name)
+_MOST_DEVICES = 64
+
+logger = logging.getLogger(__name__)
 
 
 class Server:
     """It serves from the moment that it is made. `address` has the port that it really got."""
 
-    def __init__(self, backend: Backend, listen: str, interceptors: Sequence[grpc.ServerInterceptor] = ()) -> None:
-        self._device = Device(backend)
-        self._grpc = grpc.server(
-            ThreadPoolExecutor(limits.CALLS, "opfarm-call"),
-            handlers=[runtime.runtime_handler(self._device)],
-            interceptors=list(interceptors),
-            options=_OPTIONS,
-            maximum_concurrent_rpcs=limits.CALLS,
-        )
-        pool_pb2_grpc.add_PoolServicer_to_server(PoolService(self._device), self._grpc)  # type: ignore[no-untyped-call]
-        self._health = health.HealthServicer()
-        for service in _SERVICES:
-            self._health.set(service, health_pb2.HealthCheckResponse.SERVING)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
-        reflection.enable_server_reflection([*_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME], self._grpc)
-        try:
-            port = self._grpc.add_insecure_port(listen)
-        except RuntimeError:
-            raise Unavailable(f"cannot listen on {listen}: the port is taken, or the address is not ours") from None
-        self.address = listen if listen.startswith("unix:") else f"{listen.rpartition(':')[0]}:{port}"
-        self._grpc.start()
+    def __init__(self, settings: Settings, open_local: Callable[[Settings, int], Backend] = open_backend) -> None:
+        settings.check()
+        backend, excuse = choose(settings.backend)
+        with ExitStack() as undo:
+            try:
+                self._start(replace(settings, backend=backend), open_local, undo)
+            except Error as error:
+                raise error if isinstance(error, InvalidArgument) else error.again(excuse) from None
+            self._undo = undo.pop_all()
 
-    def stop(self) -> None:
-        """End every session, and let go of the port and the device."""
-        self._health.enter_graceful_shutdown()
-        stopped = self._grpc.stop(grace=None)
-        self._device.close()
-        stopped.wait()
+    def close(self) -> None:
+        """End every session, and let go of the ports and the devices."""
+        self._undo.close()
+
+    def _start(self, settings: Settings, open_local: Callable[[Settings, int], Backend], undo: ExitStack) -> None:
+        indices = _indices(settings)
+        if settings.soc:
+            chips.family(settings.soc)
+        if settings.memory:
+            parse_size(settings.memory)
+        elif settings.backend == "cpu":
+            settings = replace(settings, memory=str(memory_limit() // 2 // len(indices)))
+
+        def start_worker(index: int, on_death: Callable[[], None]) -> Worker:
+            if in_process:
+                return LocalWorker(open_local(settings, index), self_test=not settings.private)
+            return RemoteWorker(replace(settings, listen=addresses[index]), index, on_death)
+
+        in_process = settings.backend == "cpu" and len(indices) == 1
+        addresses = _worker_addresses(settings, indices)
+        if in_process:
+            runtime = runtime_handler(lambda session: cast(LocalWorker, pool.worker_of(session)).session(session))
+        else:
+            runtime = Relay(lambda session: cast(RemoteWorker, pool.worker_of(session)).channel)
+        port = undo.enter_context(closing(Port(settings, runtime)))
+        pool = Pool(_host_numbers(settings, indices), start_worker, settings.max_lease or None, port.access.is_revoked)
+        pool.on_health = port.set_serving
+        pool_pb2_grpc.add_PoolServicer_to_server(PoolService(pool, port.access), port.grpc)  # type: ignore[no-untyped-call]
+        if settings.metrics:
+            from opfarm_server.pool.metrics import serve_metrics
+
+            undo.enter_context(serve_metrics(pool, settings.metrics))
+        undo.callback(pool.close)
+        pool.start()
+        if not settings.private and not settings.tokens:
+            _leave_secret(settings.secret, port.address, undo)
+        port.grpc.start()
+        self.address, self.status = port.address, pool.status
+
+
+def _indices(settings: Settings) -> list[int]:
+    if settings.backend == "ascend":
+        install.find()
+    if settings.devices is None:
+        return list(range(count_cards() if settings.backend == "ascend" else 1))
+    indices = parse_numbers(settings.devices, "devices")
+    if indices[-1] >= _MOST_DEVICES:
+        raise InvalidArgument(f"devices are numbered from 0 to {_MOST_DEVICES - 1}, not {indices[-1]}")
+    return indices
+
+
+def _host_numbers(settings: Settings, indices: list[int]) -> dict[int, int]:
+    """CANN numbers the cards that this variable names from 0, and a leased command needs their own numbers."""
+    visible = os.environ.get("ASCEND_RT_VISIBLE_DEVICES") if settings.backend == "ascend" else None
+    renumbered = dict(enumerate(parse_numbers(visible, "devices"))) if visible else {}
+    return {index: renumbered.get(index, index) for index in indices}
+
+
+def _worker_addresses(settings: Settings, indices: list[int]) -> dict[int, str]:
+    if settings.listen.startswith("unix:"):
+        return {index: f"{settings.listen}-{index}" for index in indices}
+    ports = parse_numbers(settings.worker_ports, "ports") if settings.worker_ports else [0] * len(indices)
+    if len(ports) < len(indices) or ports[-1] > 65535:
+        raise InvalidArgument(f"--worker-ports needs a port up to 65535 for each of the {len(indices)} devices")
+    host, _ = split_address(settings.listen)
+    return {index: f"{host}:{port}" for index, port in zip(indices, ports, strict=False)}
+
+
+def _leave_secret(secret: str, address: str, undo: ExitStack) -> None:
+    file = owner_secret_file(address)
+    try:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.unlink(missing_ok=True)
+        with open(file, "x", opener=partial(os.open, mode=0o600)) as stream:
+            stream.write(secret)
+    except OSError as error:
+        logger.warning(
+            "`opfarm drain` and `opfarm evict` will be refused, for want of tokens or of %s: %s", file, error
+        )
+        return
+    undo.callback(file.unlink, missing_ok=True)

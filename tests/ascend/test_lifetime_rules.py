@@ -1,7 +1,6 @@
 """Each of CANN's rules is broken in turn, in a copy of the back end, to show that the stand-in would catch it."""
 
 import contextlib
-import os
 import shutil
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 
 import opfarm
 import opfarm_server
-from servers import PATIENCE, ServerProcess, launch
+from servers import launch
 from standin import StandIn
 
 # File, its right text, the wrong text put in its place, and what then shows.
@@ -76,32 +75,29 @@ def answers_are_right(cann, session):
     return np.array_equal(out.numpy(), values == 1) and half_written.numpy().sum() == 7
 
 
-def findings(folder):
+def findings(folder, monkeypatch):
     cann = StandIn(folder, delay_ms=100)
     found = []
-    server = ServerProcess("--backend", "ascend", env=os.environ | cann.env | {"PYTHONPATH": str(folder)})
+    for name, value in (cann.env | {"PYTHONPATH": str(folder)}).items():
+        monkeypatch.setenv(name, value)
     try:
-        with server.connect() as session:
+        with opfarm.connect(backend="ascend") as session:
             found += [] if answers_are_right(cann, session) else ["wrong answer"]
     except opfarm.Error as error:
         cann.resume()
         found.append(str(error))
-    finally:
-        server.process.terminate()
-        server.process.wait(PATIENCE)
-        server.stop()
     return found + cann.violations()
 
 
-def test_the_back_end_as_it_is_breaks_no_rule(tmp_path):
-    assert findings(tmp_path) == []
+def test_the_back_end_as_it_is_breaks_no_rule(tmp_path, monkeypatch):
+    assert findings(tmp_path, monkeypatch) == []
 
 
 @pytest.mark.parametrize("rule", BREAKAGES)
-def test_a_broken_rule_is_caught(tmp_path, rule):
+def test_a_broken_rule_is_caught(tmp_path, monkeypatch, rule):
     name, right, wrong, sign = BREAKAGES[rule]
     copy = shutil.copytree(Path(opfarm_server.__file__).parent, tmp_path / "opfarm_server")
     file = copy / "backends/ascend" / name
     assert file.read_text().count(right) == 1
     file.write_text(file.read_text().replace(right, wrong))
-    assert sign in "\n".join(findings(tmp_path))
+    assert sign in "\n".join(findings(tmp_path, monkeypatch))

@@ -8,6 +8,7 @@ import pytest
 import opfarm
 from opfarm_server.backends.cpu import CpuBackend
 from opfarm_server.server import Server
+from opfarm_server.settings import Settings
 from servers import MEMORY, PATIENCE, endless_operands, launch, occupy, until
 
 EQ = "aclnnEqTensor"
@@ -44,7 +45,7 @@ def backend():
 
 @pytest.fixture
 def session(backend):
-    server = Server(backend, "127.0.0.1:0")
+    server = Server(Settings("127.0.0.1:0"), lambda settings, index: backend)
     try:
         with opfarm.connect(server.address) as session:
             yield session
@@ -52,7 +53,7 @@ def session(backend):
         with opfarm.connect(server.address) as observer:
             until(lambda: observer.usage().device_memory == 0)
     finally:
-        server.stop()
+        server.close()
 
 
 def is_busy(subject):

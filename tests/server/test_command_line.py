@@ -9,7 +9,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 import opfarm
-from opfarm_server.settings import check_listen
+from opfarm_server.settings import Settings
 from servers import OPFARM, PATIENCE, ServerProcess, endless_operands, python
 
 
@@ -61,8 +61,8 @@ def test_a_taken_port_exits_with_3(cpu_server):
 @pytest.mark.parametrize("address", ["0.0.0.0:1", "[::]:1", "192.0.2.1:1", "localhost.example:1"])
 def test_an_address_beyond_loopback_needs_insecure(address):
     with pytest.raises(opfarm.InvalidArgument, match="--insecure"):
-        check_listen(address, insecure=False)
-    check_listen(address, insecure=True)
+        Settings(address).check()
+    Settings(address, insecure=True).check()
 
 
 def test_variables_stand_in_for_flags():

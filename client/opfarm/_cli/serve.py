@@ -1,52 +1,71 @@
 """`opfarm serve`. Each option is declared once, as a flag and as its OPFARM_* variable."""
 
-import _thread
 import logging
 import signal
-import threading
-from typing import Annotated
+import sys
+from contextlib import closing
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from opfarm._channel import DEFAULT_PORT
 from opfarm._waiting import wait
+from opfarm_proto.child import stop_on_signals
 
 logger = logging.getLogger("opfarm")
 
 
+def _option(name: str, metavar: str, text: str, **more: Any) -> Any:
+    return Option(f"--{name}", envvar=f"OPFARM_{name.upper().replace('-', '_')}", metavar=metavar, help=text, **more)
+
+
 def serve(
-    backend: Annotated[str, Option(envvar="OPFARM_BACKEND", help="auto, cpu or ascend.")] = "auto",
+    context: Context,
+    backend: Annotated[str, _option("backend", "NAME", "auto, cpu or ascend.")] = "auto",
     soc: Annotated[
-        str | None,
-        Option(envvar="OPFARM_SOC", help="The chip family to emulate: 950, a3, a2 (the default), 910, 310p or 310b."),
+        str | None, _option("soc", "NAME", "The chip family to emulate: 950, a3, a2 (the default), 910, 310p or 310b.")
     ] = None,
-    listen: Annotated[
-        str, Option(envvar="OPFARM_LISTEN", help="HOST:PORT. Port 0 takes any free one.")
-    ] = f"127.0.0.1:{DEFAULT_PORT}",
+    listen: Annotated[str, _option("listen", "HOST:PORT", "Port 0 takes any free one.")] = f"127.0.0.1:{DEFAULT_PORT}",
+    devices: Annotated[
+        str | None, _option("devices", "LIST", "Such as 0-3,6. By default every card, or one virtual CPU device.")
+    ] = None,
     memory: Annotated[
         str | None,
-        Option(envvar="OPFARM_MEMORY", help="The CPU device's memory, such as 8GiB. By default, half of the host's."),
+        _option("memory", "SIZE", "Of each device, such as 8GiB. By default CPU devices share half the host's."),
     ] = None,
+    worker_ports: Annotated[
+        str | None,
+        _option("worker-ports", "LIST", "One for each device, such as 50100-50107. By default any free ones."),
+    ] = None,
+    tls_cert: Annotated[str | None, _option("tls-cert", "FILE", "The server's PEM certificate chain.")] = None,
+    tls_key: Annotated[str | None, _option("tls-key", "FILE", "Its PEM key.")] = None,
+    tokens: Annotated[str | None, _option("tokens", "FILE", "Made by `opfarm token add`.")] = None,
     insecure: Annotated[
-        bool, Option("--insecure", envvar="OPFARM_INSECURE", help="Allow an address other than loopback.")
+        bool, _option("insecure", "", "Allow an address other than loopback without TLS and tokens.")
     ] = False,
+    metrics: Annotated[str | None, _option("metrics", "HOST:PORT", "Serve Prometheus metrics there.")] = None,
+    max_lease: Annotated[
+        int, _option("max-lease", "SECONDS", "End a lease that has been held this long. 0 is never.", min=0, max=10**6)
+    ] = 0,
+    op_timeout: Annotated[
+        int, _option("op-timeout", "SECONDS", "An operator that runs longer has hung. 0 is never.", min=0, max=10**6)
+    ] = 600,
 ) -> None:
-    """Serve a device until SIGTERM or Ctrl-C."""
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        # A handler may run while this thread holds the event's lock, so another thread sets it.
-        signal.signal(number, lambda *_: _thread.start_new_thread(stop.set, ()))
+    """Serve this host's devices until SIGTERM or Ctrl-C."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Opening cards can take a while.
 
     from opfarm_server.server import Server
-    from opfarm_server.settings import check_listen, open_backend
+    from opfarm_server.settings import LOG_FORMAT, Settings
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    check_listen(listen, insecure)
-    opened = open_backend(backend, soc, memory)
-    server = Server(opened, listen)
-    logger.info(
-        "serving the %s back end, chip family %s, on %s", opened.device.backend, opened.device.soc, server.address
-    )
-    wait(stop.wait)
-    server.stop()
+    logging.basicConfig(level=logging.INFO, format=LOG_FORMAT)
+    journal = logging.getLogger("opfarm.pool")  # Its lines are JSON from end to end.
+    journal.addHandler(logging.StreamHandler())
+    journal.propagate = False
+    with closing(Server(Settings(**context.params))) as server:
+        stop = stop_on_signals()
+        served = server.status().devices
+        first = served[0].device
+        kind = f"{first.chip}, CANN {first.cann_version}" if first.chip else f"chip family {first.soc}"
+        logger.info("serving the %s back end (%s, devices: %d) on %s", first.backend, kind, len(served), server.address)
+        wait(stop.wait)
     logger.info("stopped")

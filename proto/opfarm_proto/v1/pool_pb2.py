@@ -13,21 +13,43 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aopfarm_proto/v1/pool.proto\x12\topfarm.v1\"J\n\x12OpenSessionRequest\x12\x16\n\x0e\x63lient_version\x18\x01 \x01(\t\x12\x0b\n\x03soc\x18\x02 \x01(\t\x12\x0f\n\x07\x62\x61\x63kend\x18\x03 \x01(\t\"<\n\rSessionUpdate\x12!\n\x05grant\x18\x01 \x01(\x0b\x32\x10.opfarm.v1.GrantH\x00\x42\x08\n\x06update\"h\n\x05Grant\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x10\n\x08\x65ndpoint\x18\x02 \x01(\t\x12!\n\x06\x64\x65vice\x18\x03 \x01(\x0b\x32\x11.opfarm.v1.Device\x12\x16\n\x0eserver_version\x18\x04 \x01(\t\"i\n\x06\x44\x65vice\x12\x0f\n\x07\x62\x61\x63kend\x18\x01 \x01(\t\x12\x0b\n\x03soc\x18\x02 \x01(\t\x12\r\n\x05index\x18\x03 \x01(\r\x12\x0c\n\x04\x63hip\x18\x04 \x01(\t\x12\x14\n\x0c\x63\x61nn_version\x18\x05 \x01(\t\x12\x0e\n\x06memory\x18\x06 \x01(\x04\x32P\n\x04Pool\x12H\n\x0bOpenSession\x12\x1d.opfarm.v1.OpenSessionRequest\x1a\x18.opfarm.v1.SessionUpdate0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aopfarm_proto/v1/pool.proto\x12\topfarm.v1\"\xde\x01\n\x12OpenSessionRequest\x12\x16\n\x0e\x63lient_version\x18\x01 \x01(\t\x12\x0b\n\x03soc\x18\x02 \x01(\t\x12\x0f\n\x07\x62\x61\x63kend\x18\x03 \x01(\t\x12\x11\n\texclusive\x18\x04 \x01(\x08\x12\x10\n\x08priority\x18\x05 \x01(\x11\x12\x11\n\x04wait\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06memory\x18\x07 \x01(\x04\x12!\n\x06holder\x18\x08 \x01(\x0b\x32\x11.opfarm.v1.Holder\x12\r\n\x05\x63\x61rds\x18\t \x01(\r\x12\x0f\n\x07machine\x18\n \x01(\tB\x07\n\x05_wait\"M\n\x06Holder\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x0c\n\x04host\x18\x02 \x01(\t\x12\x0b\n\x03job\x18\x03 \x01(\t\x12\x0b\n\x03pid\x18\x04 \x01(\r\x12\r\n\x05token\x18\x05 \x01(\t\"a\n\rSessionUpdate\x12!\n\x05grant\x18\x01 \x01(\x0b\x32\x10.opfarm.v1.GrantH\x00\x12#\n\x06queued\x18\x02 \x01(\x0b\x32\x11.opfarm.v1.QueuedH\x00\x42\x08\n\x06update\"9\n\x06Queued\x12\r\n\x05place\x18\x01 \x01(\r\x12 \n\x05\x61head\x18\x02 \x03(\x0b\x32\x11.opfarm.v1.Holder\"\xa8\x01\n\x05Grant\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x10\n\x08\x65ndpoint\x18\x02 \x01(\t\x12!\n\x06\x64\x65vice\x18\x03 \x01(\x0b\x32\x11.opfarm.v1.Device\x12\x16\n\x0eserver_version\x18\x04 \x01(\t\x12\x16\n\x0e\x65ndpoint_check\x18\x05 \x01(\t\x12\r\n\x05lease\x18\x06 \x01(\x04\x12\x17\n\x0fvisible_devices\x18\x07 \x01(\t\"i\n\x06\x44\x65vice\x12\x0f\n\x07\x62\x61\x63kend\x18\x01 \x01(\t\x12\x0b\n\x03soc\x18\x02 \x01(\t\x12\r\n\x05index\x18\x03 \x01(\r\x12\x0c\n\x04\x63hip\x18\x04 \x01(\t\x12\x14\n\x0c\x63\x61nn_version\x18\x05 \x01(\t\x12\x0e\n\x06memory\x18\x06 \x01(\x04\"\x93\x01\n\x16ReportProcessesRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12<\n\tprocesses\x18\x02 \x03(\x0b\x32).opfarm.v1.ReportProcessesRequest.Process\x1a\'\n\x07Process\x12\x0b\n\x03pid\x18\x01 \x01(\r\x12\x0f\n\x07started\x18\x02 \x01(\x01\"\x12\n\x10GetStatusRequest\"\xf4\x03\n\x06Status\x12\x16\n\x0eserver_version\x18\x01 \x01(\t\x12\x0f\n\x07serving\x18\x02 \x01(\x08\x12/\n\x07\x64\x65vices\x18\x03 \x03(\x0b\x32\x1e.opfarm.v1.Status.DeviceStatus\x12(\n\x07holders\x18\x04 \x03(\x0b\x32\x17.opfarm.v1.Status.Lease\x12&\n\x05queue\x18\x05 \x03(\x0b\x32\x17.opfarm.v1.Status.Lease\x1a\x9e\x01\n\x0c\x44\x65viceStatus\x12!\n\x06\x64\x65vice\x18\x01 \x01(\x0b\x32\x11.opfarm.v1.Device\x12\r\n\x05state\x18\x02 \x01(\t\x12\x0f\n\x07\x64rained\x18\x03 \x01(\x08\x12\x13\n\x0bmemory_used\x18\x04 \x01(\x04\x12\x0e\n\x06\x66\x61ults\x18\x05 \x01(\r\x12\x12\n\nlast_fault\x18\x06 \x01(\t\x12\x12\n\nworker_pid\x18\x07 \x01(\r\x1a\x9c\x01\n\x05Lease\x12\n\n\x02id\x18\x01 \x01(\x04\x12!\n\x06holder\x18\x02 \x01(\x0b\x32\x11.opfarm.v1.Holder\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\r\n\x05state\x18\x04 \x01(\t\x12\x10\n\x08priority\x18\x05 \x01(\x11\x12\x0f\n\x07\x64\x65vices\x18\x06 \x03(\r\x12\x0f\n\x07seconds\x18\x07 \x01(\x01\x12\x13\n\x0bmemory_used\x18\x08 \x01(\x04\"-\n\x0c\x44rainRequest\x12\x0f\n\x07\x64\x65vices\x18\x01 \x03(\r\x12\x0c\n\x04undo\x18\x02 \x01(\x08\" \n\x0f\x45ndLeaseRequest\x12\r\n\x05lease\x18\x01 \x01(\x04\"\x0e\n\x0c\x41\x63knowledged2\xd2\x02\n\x04Pool\x12H\n\x0bOpenSession\x12\x1d.opfarm.v1.OpenSessionRequest\x1a\x18.opfarm.v1.SessionUpdate0\x01\x12M\n\x0fReportProcesses\x12!.opfarm.v1.ReportProcessesRequest\x1a\x17.opfarm.v1.Acknowledged\x12;\n\tGetStatus\x12\x1b.opfarm.v1.GetStatusRequest\x1a\x11.opfarm.v1.Status\x12\x33\n\x05\x44rain\x12\x17.opfarm.v1.DrainRequest\x1a\x11.opfarm.v1.Status\x12?\n\x08\x45ndLease\x12\x1a.opfarm.v1.EndLeaseRequest\x1a\x17.opfarm.v1.Acknowledgedb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'opfarm_proto.v1.pool_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _OPENSESSIONREQUEST._serialized_start=41
-  _OPENSESSIONREQUEST._serialized_end=115
-  _SESSIONUPDATE._serialized_start=117
-  _SESSIONUPDATE._serialized_end=177
-  _GRANT._serialized_start=179
-  _GRANT._serialized_end=283
-  _DEVICE._serialized_start=285
-  _DEVICE._serialized_end=390
-  _POOL._serialized_start=392
-  _POOL._serialized_end=472
+  _OPENSESSIONREQUEST._serialized_start=42
+  _OPENSESSIONREQUEST._serialized_end=264
+  _HOLDER._serialized_start=266
+  _HOLDER._serialized_end=343
+  _SESSIONUPDATE._serialized_start=345
+  _SESSIONUPDATE._serialized_end=442
+  _QUEUED._serialized_start=444
+  _QUEUED._serialized_end=501
+  _GRANT._serialized_start=504
+  _GRANT._serialized_end=672
+  _DEVICE._serialized_start=674
+  _DEVICE._serialized_end=779
+  _REPORTPROCESSESREQUEST._serialized_start=782
+  _REPORTPROCESSESREQUEST._serialized_end=929
+  _REPORTPROCESSESREQUEST_PROCESS._serialized_start=890
+  _REPORTPROCESSESREQUEST_PROCESS._serialized_end=929
+  _GETSTATUSREQUEST._serialized_start=931
+  _GETSTATUSREQUEST._serialized_end=949
+  _STATUS._serialized_start=952
+  _STATUS._serialized_end=1452
+  _STATUS_DEVICESTATUS._serialized_start=1135
+  _STATUS_DEVICESTATUS._serialized_end=1293
+  _STATUS_LEASE._serialized_start=1296
+  _STATUS_LEASE._serialized_end=1452
+  _DRAINREQUEST._serialized_start=1454
+  _DRAINREQUEST._serialized_end=1499
+  _ENDLEASEREQUEST._serialized_start=1501
+  _ENDLEASEREQUEST._serialized_end=1533
+  _ACKNOWLEDGED._serialized_start=1535
+  _ACKNOWLEDGED._serialized_end=1549
+  _POOL._serialized_start=1552
+  _POOL._serialized_end=1890
 # @@protoc_insertion_point(module_scope)

@@ -7,6 +7,9 @@ from opfarm_proto.v1 import pool_pb2 as opfarm__proto_dot_v1_dot_pool__pb2
 
 class PoolStub(object):
     """Grants devices to callers.
+
+    Where the server has tokens, every call of every service but health carries the metadata
+    `authorization: Bearer TOKEN`. Errors look as they do in Runtime.
     """
 
     def __init__(self, channel):
@@ -20,17 +23,69 @@ class PoolStub(object):
                 request_serializer=opfarm__proto_dot_v1_dot_pool__pb2.OpenSessionRequest.SerializeToString,
                 response_deserializer=opfarm__proto_dot_v1_dot_pool__pb2.SessionUpdate.FromString,
                 )
+        self.ReportProcesses = channel.unary_unary(
+                '/opfarm.v1.Pool/ReportProcesses',
+                request_serializer=opfarm__proto_dot_v1_dot_pool__pb2.ReportProcessesRequest.SerializeToString,
+                response_deserializer=opfarm__proto_dot_v1_dot_pool__pb2.Acknowledged.FromString,
+                )
+        self.GetStatus = channel.unary_unary(
+                '/opfarm.v1.Pool/GetStatus',
+                request_serializer=opfarm__proto_dot_v1_dot_pool__pb2.GetStatusRequest.SerializeToString,
+                response_deserializer=opfarm__proto_dot_v1_dot_pool__pb2.Status.FromString,
+                )
+        self.Drain = channel.unary_unary(
+                '/opfarm.v1.Pool/Drain',
+                request_serializer=opfarm__proto_dot_v1_dot_pool__pb2.DrainRequest.SerializeToString,
+                response_deserializer=opfarm__proto_dot_v1_dot_pool__pb2.Status.FromString,
+                )
+        self.EndLease = channel.unary_unary(
+                '/opfarm.v1.Pool/EndLease',
+                request_serializer=opfarm__proto_dot_v1_dot_pool__pb2.EndLeaseRequest.SerializeToString,
+                response_deserializer=opfarm__proto_dot_v1_dot_pool__pb2.Acknowledged.FromString,
+                )
 
 
 class PoolServicer(object):
     """Grants devices to callers.
+
+    Where the server has tokens, every call of every service but health carries the metadata
+    `authorization: Bearer TOKEN`. Errors look as they do in Runtime.
     """
 
     def OpenSession(self, request, context):
-        """Opens a session on a device, and answers with a Grant.
+        """Waits for a device, reporting the place in the queue, and then answers with one Grant. Waiters are served by
+        priority, then in order of arrival.
 
         The session lives exactly as long as this call: keep it open. When it ends, for whatever reason, the server
-        drops the session's queued work and frees all that the session owns.
+        drops the session's queued work and frees all that the session owns. If the server ends it, the call's status
+        says why.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReportProcesses(self, request, context):
+        """Names the processes that use whole cards. After OpenSession has ended, the cards stay out until those have too.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetStatus(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Drain(self, request, context):
+        """For admins. Stops, or resumes, new grants on some devices. Their holders are not disturbed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EndLease(self, request, context):
+        """For admins. Ends a lease, held or waiting. For one that only its processes still hold, gives up on those.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -44,6 +99,26 @@ def add_PoolServicer_to_server(servicer, server):
                     request_deserializer=opfarm__proto_dot_v1_dot_pool__pb2.OpenSessionRequest.FromString,
                     response_serializer=opfarm__proto_dot_v1_dot_pool__pb2.SessionUpdate.SerializeToString,
             ),
+            'ReportProcesses': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportProcesses,
+                    request_deserializer=opfarm__proto_dot_v1_dot_pool__pb2.ReportProcessesRequest.FromString,
+                    response_serializer=opfarm__proto_dot_v1_dot_pool__pb2.Acknowledged.SerializeToString,
+            ),
+            'GetStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetStatus,
+                    request_deserializer=opfarm__proto_dot_v1_dot_pool__pb2.GetStatusRequest.FromString,
+                    response_serializer=opfarm__proto_dot_v1_dot_pool__pb2.Status.SerializeToString,
+            ),
+            'Drain': grpc.unary_unary_rpc_method_handler(
+                    servicer.Drain,
+                    request_deserializer=opfarm__proto_dot_v1_dot_pool__pb2.DrainRequest.FromString,
+                    response_serializer=opfarm__proto_dot_v1_dot_pool__pb2.Status.SerializeToString,
+            ),
+            'EndLease': grpc.unary_unary_rpc_method_handler(
+                    servicer.EndLease,
+                    request_deserializer=opfarm__proto_dot_v1_dot_pool__pb2.EndLeaseRequest.FromString,
+                    response_serializer=opfarm__proto_dot_v1_dot_pool__pb2.Acknowledged.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'opfarm.v1.Pool', rpc_method_handlers)
@@ -53,6 +128,9 @@ def add_PoolServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class Pool(object):
     """Grants devices to callers.
+
+    Where the server has tokens, every call of every service but health carries the metadata
+    `authorization: Bearer TOKEN`. Errors look as they do in Runtime.
     """
 
     @staticmethod
@@ -69,5 +147,73 @@ class Pool(object):
         return grpc.experimental.unary_stream(request, target, '/opfarm.v1.Pool/OpenSession',
             opfarm__proto_dot_v1_dot_pool__pb2.OpenSessionRequest.SerializeToString,
             opfarm__proto_dot_v1_dot_pool__pb2.SessionUpdate.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ReportProcesses(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/opfarm.v1.Pool/ReportProcesses',
+            opfarm__proto_dot_v1_dot_pool__pb2.ReportProcessesRequest.SerializeToString,
+            opfarm__proto_dot_v1_dot_pool__pb2.Acknowledged.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/opfarm.v1.Pool/GetStatus',
+            opfarm__proto_dot_v1_dot_pool__pb2.GetStatusRequest.SerializeToString,
+            opfarm__proto_dot_v1_dot_pool__pb2.Status.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Drain(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/opfarm.v1.Pool/Drain',
+            opfarm__proto_dot_v1_dot_pool__pb2.DrainRequest.SerializeToString,
+            opfarm__proto_dot_v1_dot_pool__pb2.Status.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def EndLease(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/opfarm.v1.Pool/EndLease',
+            opfarm__proto_dot_v1_dot_pool__pb2.EndLeaseRequest.SerializeToString,
+            opfarm__proto_dot_v1_dot_pool__pb2.Acknowledged.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -90,6 +90,7 @@ class Error(_message.Message):
     KIND_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     OPERATOR: Error.Kind
+    POOL_TIMEOUT: Error.Kind
     QUOTA_EXCEEDED: Error.Kind
     SESSION_LOST: Error.Kind
     STATUS_FIELD_NUMBER: _ClassVar[int]

@@ -15,6 +15,7 @@ import opfarm_kernels as kernels
 from opfarm_proto.dtypes import DTYPES
 from opfarm_proto.errors import INNER, OUT_OF_MEMORY, DeviceFault, Error, QuotaExceeded
 from opfarm_proto.v1.pool_pb2 import Device
+from opfarm_server.backends.deadlines import Deadlines
 from opfarm_server.backends.interface import Finished
 from opfarm_server.operators.declaration import Call
 from opfarm_server.overlap import clobbers
@@ -58,7 +59,8 @@ class CpuEvent(threading.Event):
 
 
 class CpuStream:
-    def __init__(self) -> None:
+    def __init__(self, deadlines: Deadlines) -> None:
+        self._deadlines = deadlines
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._queued = self._finished = 0  # Each has one writer, so neither needs a lock.
         self._failure: Error | None = None
@@ -109,7 +111,8 @@ class CpuStream:
     def _run(self, plan: CpuPlan, workspace: View | None) -> None:
         try:
             if not self._cancelled:
-                plan.run(workspace, self._stop)
+                with self._deadlines.watching():
+                    plan.run(workspace, self._stop)
         except Exception as error:
             logger.exception("a CPU kernel failed")
             self._failure = self._failure or DeviceFault(f"a CPU kernel failed: {error!r}", INNER)
@@ -120,8 +123,9 @@ class CpuStream:
 
 
 class CpuBackend:
-    def __init__(self, soc: str, memory: int) -> None:
-        self.device = Device(backend="cpu", soc=soc, memory=memory)
+    def __init__(self, soc: str, memory: int, index: int = 0, op_timeout: int = 0) -> None:
+        self.device = Device(backend="cpu", soc=soc, index=index, memory=memory)
+        self._deadlines = Deadlines(op_timeout)
 
     def allocate(self, nbytes: int, zero_on: CpuStream | None) -> Array:
         """The system's memory comes zeroed, asked for or not."""
@@ -142,12 +146,15 @@ class CpuBackend:
         return _array(view).tobytes()
 
     def stream(self) -> CpuStream:
-        return CpuStream()
+        return CpuStream(self._deadlines)
 
     def plan(self, call: Call, repeatable: bool) -> CpuPlan:
         for check in call.operator.checks:
             check(call)
         return CpuPlan(call)
+
+    def check(self) -> None:
+        self._deadlines.check()
 
     def close(self) -> None:
         """Nothing outlives the sessions."""

@@ -77,5 +77,8 @@ class Backend(Protocol):
     def plan(self, call: Call, repeatable: bool) -> Plan:
         """Phase 1. The back end has the last word on missing arguments, dtypes and shapes."""
 
+    def check(self) -> None:
+        """Raise if the device has failed or hung, and has to be opened afresh. It never waits."""
+
     def close(self) -> None:
         """Every session has ended."""

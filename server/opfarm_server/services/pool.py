@@ -1,40 +1,90 @@
 """The Pool service."""
 
-import threading
+import contextlib
+import math
+import queue
+import time
 from collections.abc import Iterator
 
 import grpc
+import psutil
 
-from opfarm_proto import __version__, wire
-from opfarm_proto.errors import Error, ImpossibleRequest
+from opfarm_proto import wire
+from opfarm_proto.errors import Error
 from opfarm_proto.v1 import pool_pb2 as pb
-from opfarm_server.device import Device
+from opfarm_server.pool.leases import Lease
+from opfarm_server.pool.pool import Pool
+from opfarm_server.services.access import Access
+
+# However short its wait, a caller gets a device whose last holder has only just left: that news may be on its way.
+_SHORTEST_WAIT, _PATIENCE_SECONDS = 0.05, 2.0
+_LONGEST_SLEEP = 3600
+_MOST_PROCESSES = 4096
+_CLOCK_SLACK_SECONDS = 2
 
 
 class PoolService:
-    def __init__(self, device: Device) -> None:
-        self._device = device
+    def __init__(self, pool: Pool, access: Access) -> None:
+        self._pool = pool
+        self._access = access
 
     def OpenSession(self, request: pb.OpenSessionRequest, context: grpc.ServicerContext) -> Iterator[pb.SessionUpdate]:
-        try:
-            _check_match(request, self._device.description)
-            session_id = self._device.open_session()
-        except Error as error:
-            wire.abort(context, error)
-        ended = threading.Event()
-        try:
-            if context.add_callback(ended.set):
-                grant = pb.Grant(session_id=session_id, device=self._device.description, server_version=__version__)
-                yield pb.SessionUpdate(grant=grant)
-                ended.wait()
-        finally:
-            self._device.end_session(session_id)
+        with _answering(context):
+            lease = self._pool.enqueue(request, self._access.identify(context.invocation_metadata()))
+            try:
+                if context.add_callback(lambda: self._pool.leave(lease)):
+                    yield from self._updates(lease, request.wait if request.HasField("wait") else math.inf)
+            finally:
+                self._pool.leave(lease)
+
+    def ReportProcesses(self, request: pb.ReportProcessesRequest, context: grpc.ServicerContext) -> pb.Acknowledged:
+        with _answering(context):
+            lease, found = self._pool.cards_of(request.session_id), set()
+            for named in request.processes[:_MOST_PROCESSES]:
+                with contextlib.suppress(psutil.Error, OverflowError):
+                    process = psutil.Process(named.pid)
+                    if abs(process.create_time() - named.started) < _CLOCK_SLACK_SECONDS:
+                        found.add(process)
+            lease.processes = found
+        return pb.Acknowledged()
+
+    def GetStatus(self, request: pb.GetStatusRequest, context: grpc.ServicerContext) -> pb.Status:
+        return self._pool.status()
+
+    def Drain(self, request: pb.DrainRequest, context: grpc.ServicerContext) -> pb.Status:
+        with _answering(context):
+            self._access.check_admin(context.invocation_metadata())
+            self._pool.drain(request.devices, request.undo)
+        return self._pool.status()
+
+    def EndLease(self, request: pb.EndLeaseRequest, context: grpc.ServicerContext) -> pb.Acknowledged:
+        with _answering(context):
+            self._access.check_admin(context.invocation_metadata())
+            self._pool.evict(request.lease)
+        return pb.Acknowledged()
+
+    def _updates(self, lease: Lease, wait: float) -> Iterator[pb.SessionUpdate]:
+        deadline = time.monotonic() + wait
+        while True:
+            try:
+                update = lease.updates.get(
+                    timeout=min(max(deadline - time.monotonic(), _SHORTEST_WAIT), _LONGEST_SLEEP)
+                )
+            except queue.Empty:
+                late = time.monotonic() - deadline
+                if late >= 0 and self._pool.time_out(lease, patient=late < _PATIENCE_SECONDS):
+                    deadline = math.inf
+                continue
+            if update is None:
+                return
+            if isinstance(update, Error):
+                raise update.again()
+            yield update
 
 
-def _check_match(request: pb.OpenSessionRequest, device: pb.Device) -> None:
-    for what, wanted, present in (
-        ("back end", request.backend, device.backend),
-        ("chip family", request.soc, device.soc),
-    ):
-        if wanted and wanted.lower() != present:
-            raise ImpossibleRequest(f"the {what} {wanted[:40]!r} was asked for, but this server's is {present!r}")
+@contextlib.contextmanager
+def _answering(context: grpc.ServicerContext) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        wire.abort(context, error)

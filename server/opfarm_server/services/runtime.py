@@ -12,7 +12,6 @@ from google.protobuf.message import DecodeError, Message
 from opfarm_proto import wire
 from opfarm_proto.errors import InvalidArgument, SessionLost
 from opfarm_proto.v1 import runtime_pb2 as pb
-from opfarm_server.device import Device
 from opfarm_server.services.failures import as_error
 from opfarm_server.services.pipeline import Pipeline
 from opfarm_server.session.answers import LateAnswer
@@ -21,11 +20,13 @@ from opfarm_server.session.requests import Session
 SERVICE = pb.DESCRIPTOR.services_by_name["Runtime"]
 _STREAMED = pb.Chunk.DESCRIPTOR
 
+Sessions = Callable[[str], Session]
 
-def runtime_handler(device: Device) -> grpc.GenericRpcHandler:
+
+def runtime_handler(find: Sessions) -> grpc.GenericRpcHandler:
     def pipeline(batches: Iterator[bytes], context: grpc.ServicerContext, send: Callable[[bytes | None], None]) -> None:
         try:
-            Pipeline(_session(device, context), send).serve(_parse(pb.Batch, batch) for batch in batches)
+            Pipeline(find(session_id_of(context)), send).serve(_parse(pb.Batch, batch) for batch in batches)
         except grpc.RpcError:
             return  # The caller has gone.
         except Exception as exception:
@@ -40,7 +41,7 @@ def runtime_handler(device: Device) -> grpc.GenericRpcHandler:
     fields = {field.message_type: field.name for field in pb.Request.DESCRIPTOR.oneofs_by_name["call"].fields}
     for method in SERVICE.methods:
         if method.input_type in fields:
-            answers = partial(_answers, device, fields[method.input_type], getattr(pb, method.input_type.name))
+            answers = partial(_answers, find, fields[method.input_type], getattr(pb, method.input_type.name))
             handlers[method.name] = (
                 grpc.unary_stream_rpc_method_handler(answers)
                 if method.output_type == _STREAMED
@@ -49,11 +50,11 @@ def runtime_handler(device: Device) -> grpc.GenericRpcHandler:
     return grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)
 
 
-def _session(device: Device, context: grpc.ServicerContext) -> Session:
+def session_id_of(context: grpc.ServicerContext) -> str:
     session_id = dict(context.invocation_metadata()).get(wire.SESSION_KEY)
     if not isinstance(session_id, str):
         raise SessionLost(f"the metadata {wire.SESSION_KEY} is missing; Pool.OpenSession grants its value")
-    return device.session(session_id)
+    return session_id
 
 
 def _parse(cls: Any, data: bytes) -> Any:
@@ -68,10 +69,10 @@ def _only(answers: Callable[..., Iterator[bytes]], request: bytes, context: grpc
 
 
 def _answers(
-    device: Device, name: str, cls: type[Message], request: bytes, context: grpc.ServicerContext
+    find: Sessions, name: str, cls: type[Message], request: bytes, context: grpc.ServicerContext
 ) -> Iterator[bytes]:
     try:
-        answer = _session(device, context).handle(name, _parse(cls, request))
+        answer = find(session_id_of(context)).handle(name, _parse(cls, request))
         if not isinstance(answer, LateAnswer):
             yield answer.SerializeToString()
             return

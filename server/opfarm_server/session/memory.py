@@ -35,9 +35,10 @@ class Budget:
 class Memory:
     """One session's buffers. A buffer is freed when it has neither owners nor users."""
 
-    def __init__(self, backend: Backend, budget: Budget, monitor: Monitor) -> None:
+    def __init__(self, backend: Backend, budget: Budget, quota: int, monitor: Monitor) -> None:
         self._backend = backend
         self.budget = budget
+        self._quota = quota
         self._monitor = monitor
         self.used = 0
         self._draining = 0  # Bytes that only queued work still holds.
@@ -76,6 +77,14 @@ class Memory:
 
     def _take(self, nbytes: int) -> bool:
         """False means that the bytes will be there once released buffers have drained."""
+        if self._quota < self.budget.capacity and (over := self.used + nbytes - self._quota) > 0:
+            if over <= self._draining:
+                return False
+            raise QuotaExceeded(
+                f"out of device memory: {nbytes:,} bytes are wanted, and this session holds {self.used:,} of its "
+                f"quota of {self._quota:,}",
+                OUT_OF_MEMORY,
+            )
         lacking = self.budget.take(nbytes)
         if lacking > self._draining:
             raise QuotaExceeded(

@@ -3,16 +3,16 @@
 import threading
 from collections.abc import Callable
 
-from opfarm_proto.errors import SessionLost
+from opfarm_proto.errors import Error
 
 
 class Monitor(threading.Condition):
-    ended = False
+    ended: Error | None = None  # Why.
     on_wait: Callable[[], None] | None = None  # That of the request in hand.
 
     def check_open(self) -> None:
         if self.ended:
-            raise SessionLost("the session has ended")
+            raise self.ended.again()
 
     def until(self, ready: Callable[[], object]) -> None:
         """Wait, with the lock held, for as long as the session lasts."""

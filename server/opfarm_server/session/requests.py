@@ -6,7 +6,15 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from google.protobuf.message import Message
 
 from opfarm_proto import dtypes
-from opfarm_proto.errors import PARAM_NULLPTR, Error, InvalidHandle, OperatorError, QuotaExceeded
+from opfarm_proto.errors import (
+    PARAM_NULLPTR,
+    DeviceFault,
+    Error,
+    InvalidHandle,
+    OperatorError,
+    QuotaExceeded,
+    SessionLost,
+)
 from opfarm_proto.layout import dense, strided
 from opfarm_proto.v1 import runtime_pb2 as pb
 from opfarm_server import operators
@@ -25,17 +33,17 @@ _DONE = pb.Done()
 _ACCEPTS = {"tensor": ("tensor", "data"), "double": ("real", "integer"), "bool": ("boolean",)}
 _GIVEN = {"tensor": "a tensor", "data": "a tensor", "real": "a double", "integer": "an integer", "boolean": "a bool"}
 # A card cannot drop work that it has begun. Its memory then goes back later than EndSession answers.
-_DRAIN_SECONDS = 2
+_DRAIN_SECONDS = 0.5
 
 
 class Session:
-    def __init__(self, backend: Backend, budget: Budget) -> None:
+    def __init__(self, backend: Backend, budget: Budget, quota: int) -> None:
         self._backend = backend
         self._soc = backend.device.soc
         self._turn = threading.RLock()  # Held for a whole request, even while it waits on the monitor.
         self._monitor = Monitor()
         self._handles = Handles()
-        self._memory = Memory(backend, budget, self._monitor)
+        self._memory = Memory(backend, budget, quota, self._monitor)
         self._queue = WorkQueue(backend, self._memory, self._monitor)
         self._transfers = Transfers(backend, self._memory, self._queue, self._monitor)
         self._executors = Executors(backend, self._memory, self._queue, self._monitor)
@@ -59,10 +67,18 @@ class Session:
                 self._memory.disown(self._temporaries)
                 self._temporaries.clear()
 
-    def end(self) -> None:
+    @property
+    def memory_used(self) -> int:
+        return self._memory.used
+
+    @property
+    def has_failed(self) -> bool:
+        return isinstance(self._queue.failure, DeviceFault)
+
+    def end(self, reason: Error | None) -> None:
         """Drop queued work and give everything up. Buffers that running work names go when it has finished."""
         with self._monitor:
-            self._monitor.ended = True
+            self._monitor.ended = self._monitor.ended or reason or SessionLost("the session has ended")
             self._monitor.notify_all()
             for stream in self._queue.streams:
                 stream.native.cancel()
@@ -200,10 +216,11 @@ class Session:
         return _DONE
 
     def _end_session(self, request: pb.EndSessionRequest) -> pb.Done:
-        self.end()
+        failure = self._queue.failure  # Ending fails the work that it drops.
+        self.end(None)
         self.drain(_DRAIN_SECONDS)
-        if self._queue.failure and not self._failure_reported:
-            raise self._queue.failure.again()
+        if failure and not self._failure_reported:
+            raise failure.again()
         return _DONE
 
     # From messages to the session's own objects

@@ -13,8 +13,8 @@ from opfarm_server.tensors import View
 
 
 class AscendBackend:
-    def __init__(self, index: int, memory: int | None) -> None:
-        self._card = Card(index, memory)
+    def __init__(self, index: int, memory: int, op_timeout: int) -> None:
+        self._card = Card(index, memory, op_timeout)
         self.device = self._card.device
         self._streams = 0
         self._streams_changed = threading.Condition()
@@ -41,7 +41,12 @@ class AscendBackend:
 
     def plan(self, call: Call, repeatable: bool) -> AscendPlan:
         self._card.cann.check_usable()
-        return self._card.operator_thread.call(partial(AscendPlan, self._card, call, repeatable))
+        with self._card.deadlines.watching():
+            return self._card.operator_thread.call(partial(AscendPlan, self._card, call, repeatable))
+
+    def check(self) -> None:
+        self._card.cann.check_usable()
+        self._card.deadlines.check()
 
     def close(self) -> None:
         with self._streams_changed:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from opfarm_proto.errors import Error, HardwareFault, OperatorError, Unavailable
+from opfarm_proto.errors import Error, HardwareFault, KernelTimeout, OperatorError, Unavailable
 from opfarm_server.backends.ascend import install, signatures
 from opfarm_server.backends.ascend.signatures import Signature, ctype
 from opfarm_server.backends.ascend.statuses import error_for
@@ -25,7 +25,7 @@ class Cann:
         os.environ.setdefault("ASCEND_COREDUMP_SIGNAL", "none")
         self.home = found.runtime.parent.parent
         self.context = 0
-        self.broken: Error | None = None  # A fault of the card itself, after which nothing on it is trusted.
+        self.broken: Error | None = None  # A fault or hang of the card, after which nothing on it is trusted.
         self._thread = threading.local()
         self._phases: dict[str, tuple[Function, Function]] = {}
         for path, table in ((found.runtime, signatures.RUNTIME), (found.descriptors, signatures.DESCRIPTORS)):
@@ -48,7 +48,7 @@ class Cann:
 
     def check_usable(self) -> None:
         if self.broken:
-            raise self.broken.again("the card has failed: ")
+            raise self.broken.again()
 
     def make(self, function: Function, *arguments: object) -> int:
         """Call a function whose first parameter receives a pointer, and return that pointer."""
@@ -75,7 +75,7 @@ class Cann:
         error = error_for(
             function, status, " ".join((self.aclGetRecentErrMsg() or b"").decode(errors="replace").split())
         )
-        if isinstance(error, HardwareFault):
+        if isinstance(error, HardwareFault | KernelTimeout):
             self.broken = self.broken or error.again()
         return error
 

@@ -13,9 +13,12 @@ from opfarm_server.backends.ascend.binding import Cann
 from opfarm_server.backends.ascend.blocks import BlockCache
 from opfarm_server.backends.ascend.signatures import Acl
 from opfarm_server.backends.ascend.threads import Crew, Thread
+from opfarm_server.backends.deadlines import Deadlines
 
 # CANN needs some of the card's memory for itself, to load kernels for example.
 _USABLE_SHARE = 0.95
+# The card times operators itself. The host's clock is for a card that has stopped answering altogether.
+_GRACE_SECONDS = 5
 _PINNED_BYTES = 64 << 20
 _WITHOUT_INF_NAN_MODE = ("910", "310p", "310b")
 
@@ -23,17 +26,19 @@ logger = logging.getLogger(__name__)
 
 
 class Card:
-    def __init__(self, index: int, memory: int | None) -> None:
+    def __init__(self, index: int, memory: int, op_timeout: int) -> None:
+        """For `memory` and `op_timeout`, 0 is no limit of ours."""
         self.cann = cann = Cann(install.find())
+        self.deadlines = Deadlines(op_timeout, _GRACE_SECONDS)
         # CANN wants an executor's whole life on one thread. A stream that has work borrows one of the crew.
         self.operator_thread = Thread("opfarm-operators")
         self.crew = Crew("opfarm-stream")
         self._undo: list[partial[None]] = []
         try:
-            self.device = self.operator_thread.call(partial(self._open, index, memory))
+            self.device = self.operator_thread.call(partial(self._open, index, memory, op_timeout))
         except Error as error:
             self.operator_thread.call(self._shut)
-            raise error if isinstance(error, Unavailable) else _cannot_open(index, error) from None
+            raise error if isinstance(error, Unavailable) else _cannot_open(f"device {index}", error) from None
         self.memory = BlockCache(
             lambda size: cann.make(cann.aclrtMalloc, size, Acl.MEM_MALLOC_HUGE_FIRST),
             cann.aclrtFree,
@@ -46,15 +51,13 @@ class Card:
         """Every stream, event and executor has gone."""
         self.operator_thread.call(self._shut)
 
-    def _open(self, index: int, memory: int | None) -> Device:
+    def _open(self, index: int, memory: int, op_timeout: int) -> Device:
         cann = self.cann
         _tolerating(Acl.ERROR_REPEAT_INITIALIZE, partial(cann.aclInit, None))
         self._undo.append(partial(cann.aclFinalize))
         version = self._version()
-        count = ctypes.c_uint32()
-        cann.aclrtGetDeviceCount(ctypes.byref(count))
-        if index >= count.value:
-            raise Unavailable(f"CANN sees {count.value} devices, so there is no device {index}; check `npu-smi info`")
+        if index >= (count := _count(cann)):
+            raise Unavailable(f"CANN sees {count} devices, so there is no device {index}; check `npu-smi info`")
         cann.aclrtSetDevice(index)
         self._undo.append(partial(cann.aclrtResetDevice, index))
         cann.context = cann.make(cann.aclrtGetCurrentContext)
@@ -63,6 +66,11 @@ class Card:
         if soc not in _WITHOUT_INF_NAN_MODE:
             mode = partial(cann.aclrtSetDeviceSatMode, Acl.RT_OVERFLOW_MODE_INFNAN)
             _tolerating(Acl.ERROR_RT_FEATURE_NOT_SUPPORT, mode)
+        try:
+            if op_timeout:
+                cann.aclrtSetOpExecuteTimeOut(op_timeout)
+        except Error as error:
+            logger.warning("only the host will time operators: %s", error)
         usable = int(self._free_memory() * _USABLE_SHARE)
         usable = min(usable, memory or usable)
         return Device(
@@ -100,6 +108,25 @@ class Card:
                 logger.warning("%s", error)
 
 
+def count_devices() -> int:
+    cann = Cann(install.find())
+    try:
+        _tolerating(Acl.ERROR_REPEAT_INITIALIZE, partial(cann.aclInit, None))
+        count = _count(cann)
+        cann.aclFinalize()
+    except Error as error:
+        raise _cannot_open("any device", error) from None
+    if not count:
+        raise Unavailable("CANN sees no device; check `npu-smi info`, and ASCEND_RT_VISIBLE_DEVICES")
+    return count
+
+
+def _count(cann: Cann) -> int:
+    count = ctypes.c_uint32()
+    cann.aclrtGetDeviceCount(ctypes.byref(count))
+    return count.value
+
+
 def _tolerating(status: int, call: "partial[None]") -> None:
     try:
         call()
@@ -108,9 +135,9 @@ def _tolerating(status: int, call: "partial[None]") -> None:
             raise
 
 
-def _cannot_open(index: int, error: Error) -> Unavailable:
+def _cannot_open(device: str, error: Error) -> Unavailable:
     return Unavailable(
-        f"CANN cannot open device {index}: {error.message}. Check that `npu-smi info` works, that this user is in the "
+        f"CANN cannot open {device}: {error.message}. Check that `npu-smi info` works, that this user is in the "
         "driver's group (HwHiAiUser by default), and that no other container holds the card",
         error.status,
     )

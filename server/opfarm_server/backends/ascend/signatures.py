@@ -26,6 +26,7 @@ RUNTIME = {
     "aclrtSetDevice": Signature(("int32_t",)),
     "aclrtResetDevice": Signature(("int32_t",)),
     "aclrtSetDeviceSatMode": Signature(("aclrtFloatOverflowMode",)),
+    "aclrtSetOpExecuteTimeOut": Signature(("uint32_t",)),
     "aclrtGetCurrentContext": Signature(("aclrtContext*",)),
     "aclrtSetCurrentContext": Signature(("aclrtContext",)),
     "aclrtGetMemInfo": Signature(("aclrtMemAttr", "size_t*", "size_t*")),

@@ -35,6 +35,7 @@ class _Step:
     settle: Callable[[], object] | None = None  # After the synchronise, whatever became of the step.
     report: Finished | None = None
     is_launch: bool = False
+    awaits: AscendEvent | None = None
     starts_round: bool = False
     ends_round: bool = False
     # For a step that has its round to itself: whether a kernel's fault was only a way of giving its result.
@@ -89,13 +90,9 @@ class AscendStream:
         return event
 
     def wait(self, event: AscendEvent) -> None:
-        def settle() -> None:
-            event.passed.wait()
-            event.let_go()
-
         # It may block until the other stream's next round, so nothing of this stream's is left unreported meanwhile.
         if event.hold():
-            self._add(_Step(partial(event.wait_on, self._native), settle, starts_round=True))
+            self._add(_Step(partial(event.wait_on, self._native), event.let_go, awaits=event, starts_round=True))
 
     def notify(self, finished: Finished) -> None:
         self._add(_Step(report=finished))
@@ -155,10 +152,14 @@ class AscendStream:
                 continue
             launches.append(step)
             if not (following and following.is_launch):
-                self._card.operator_thread.call(partial(self._issue, launches))
+                with self._card.deadlines.watching(len(launches)):
+                    self._card.operator_thread.call(partial(self._issue, launches))
                 launches = []
+        if event := work[0].awaits:
+            event.passed.wait()  # The other stream's time is not this one's.
         # Even a step that failed may have queued something.
-        fault = self._synchronize()
+        with self._card.deadlines.watching(sum(step.is_launch for step in work) or 1):
+            fault = self._synchronize()
         if type(fault) is KernelFault and (excuse := work[0].excuse) and excuse():
             return None
         return fault

@@ -1,0 +1,18 @@
+"""What a client and a server on one host know in common."""
+
+import os
+import socket
+from pathlib import Path
+
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+
+
+def boot_id() -> str:
+    """The same in every container on a host, which the host name is not."""
+    return _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else socket.gethostname()
+
+
+def owner_secret_file(address: str) -> Path:
+    """Where a server without tokens leaves the secret that makes its own user an admin."""
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return Path(state, "opfarm", f"{socket.gethostname()}-{address.rpartition(':')[2]}")

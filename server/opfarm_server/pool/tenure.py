@@ -1,0 +1,73 @@
+"""A granted lease's time on its devices. Each runs on a thread of its own, so that none holds up the pool."""
+
+import contextlib
+import time
+
+import psutil
+
+from opfarm_proto import __version__
+from opfarm_proto.errors import Error, SessionLost
+from opfarm_proto.v1 import pool_pb2 as pb
+from opfarm_server.pool.leases import Lease
+from opfarm_server.pool.slots import Owner
+from opfarm_server.pool.workers import Worker
+
+_CAUSE_SECONDS = 1.0
+_POLL_SECONDS = 0.02
+
+
+def hold_session(pool: Owner, lease: Lease, worker: Worker, longest: float | None) -> None:
+    """Returns once the device has nothing of the session left."""
+    (slot,) = lease.slots
+    try:
+        worker.open_session(lease.session_id, lease.want.memory or lease.token.max_memory or 0)
+    except Error:
+        slot.wake()
+        with pool.lock:  # Its slot will end the lease with the real cause.
+            pool.lock.wait_for(lambda: slot.worker is not worker or lease.ended.is_set(), _CAUSE_SECONDS)
+            pool.end(lease, SessionLost(f"device {slot.index} stopped answering as it was granted"))
+    _hold(pool, lease, pb.Grant(endpoint=worker.endpoint, endpoint_check=worker.endpoint_check), longest)
+    while slot.worker is worker:
+        try:
+            if worker.end_session(lease.session_id, lease.reason):
+                return
+        except Error:
+            slot.wake()
+            time.sleep(_POLL_SECONDS)
+            continue
+        # A card cannot drop work that it has begun. If nobody else is on it, its worker is replaced instead.
+        with pool.lock:
+            if all(other.ended.is_set() for other in slot.leases):
+                slot.discard(worker)
+
+
+def hold_cards(pool: Owner, lease: Lease, visible_devices: str, longest: float | None) -> None:
+    """Returns once the lease has ended, and every process that was reported under it."""
+    with pool.lock:
+        for slot in lease.slots:
+            slot.wake()
+        pool.lock.wait_for(lambda: all(slot.vacated for slot in lease.slots) or lease.ended.is_set())
+    _hold(pool, lease, pb.Grant(visible_devices=visible_devices), longest)
+    while lease.processes:
+        before = lease.processes
+        alive = {each for process in before for each in _family(process)}
+        with pool.lock:
+            if lease.processes is before:
+                lease.processes = alive
+        time.sleep(_POLL_SECONDS if alive else 0)
+
+
+def _hold(pool: Owner, lease: Lease, grant: pb.Grant, longest: float | None) -> None:
+    grant.session_id, grant.lease, grant.server_version = lease.session_id, lease.want.id, __version__
+    grant.device.CopyFrom(lease.slots[0].device)
+    lease.updates.put(pb.SessionUpdate(grant=grant))
+    if not lease.ended.wait(longest):
+        with pool.lock:
+            pool.end(lease, SessionLost(f"the lease reached this pool's limit of {longest:g} s"))
+
+
+def _family(process: psutil.Process) -> list[psutil.Process]:
+    with contextlib.suppress(psutil.Error):
+        if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            return [process, *process.children()]
+    return []

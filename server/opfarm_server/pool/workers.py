@@ -1,0 +1,125 @@
+"""A device as its supervisor steers it: in a process of its own, or for a single CPU device in this one."""
+
+import os
+import secrets
+import threading
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any, Protocol
+
+import grpc
+
+from opfarm_proto import wire
+from opfarm_proto.child import Child
+from opfarm_proto.errors import DeviceFault, Error, Unavailable
+from opfarm_proto.v1 import pool_pb2, worker_pb2, worker_pb2_grpc
+from opfarm_server import limits
+from opfarm_server.backends.interface import Backend
+from opfarm_server.device import Device
+from opfarm_server.settings import Settings
+
+_MODULE = "opfarm_server.worker"
+
+
+class Worker(Protocol):
+    """The first three methods are Device's, and raise if the worker is in trouble."""
+
+    description: pool_pb2.Device
+    pid: int
+    endpoint: str
+    endpoint_check: str
+
+    def open_session(self, session_id: str, memory: int) -> None: ...
+
+    def end_session(self, session_id: str, reason: Error | None) -> bool: ...
+
+    def check(self) -> dict[str, int]: ...
+
+    def stop(self, gently: bool) -> None:
+        """Returns when the device has been let go of."""
+
+
+class LocalWorker(Device):
+    endpoint = endpoint_check = ""
+
+    def __init__(self, backend: Backend, self_test: bool) -> None:
+        super().__init__(backend, self_test)
+        self.pid = os.getpid()
+
+    def stop(self, gently: bool) -> None:
+        self.close()
+
+
+class RemoteWorker:
+    """The thread that makes one must outlive it."""
+
+    def __init__(self, settings: Settings, index: int, on_death: Callable[[], None]) -> None:
+        self.endpoint_check = f"opfarm.worker.{secrets.token_hex(8)}"
+        given = {"settings": asdict(settings), "index": index, "check": self.endpoint_check}
+        self._child, answer = _start(f"the worker of device {index}", given)
+        self.pid = self._child.process.pid
+        self.description = pool_pb2.Device.FromString(bytes.fromhex(answer["device"]))
+        address = answer["address"]
+        self.endpoint: str = address if address.startswith("unix:") else f":{address.rpartition(':')[2]}"
+        self.channel = grpc.insecure_channel(answer["inner"], wire.channel_options(answer["inner"]))
+        self._stub = worker_pb2_grpc.WorkerStub(self.channel)  # type: ignore[no-untyped-call]
+        self._metadata = ((wire.TOKEN_KEY, f"Bearer {settings.secret}"),)
+        self._dead = threading.Event()
+        threading.Thread(target=self._await_death, args=(on_death,), name="opfarm-reaper", daemon=True).start()
+
+    def open_session(self, session_id: str, memory: int) -> None:
+        self._call(self._stub.Open, worker_pb2.WorkerOpenRequest(session_id=session_id, memory=memory))
+
+    def end_session(self, session_id: str, reason: Error | None) -> bool:
+        request = worker_pb2.WorkerEndRequest(session_id=session_id, reason=wire.to_message(reason) if reason else None)
+        return bool(self._call(self._stub.End, request).finished)
+
+    def check(self) -> dict[str, int]:
+        return dict(self._call(self._stub.Check, worker_pb2.WorkerCheckRequest()).memory)
+
+    def stop(self, gently: bool) -> None:
+        self._child.stop(gently)
+        self.channel.close()
+
+    def _await_death(self, on_death: Callable[[], None]) -> None:
+        self._child.process.wait()
+        self._dead.set()
+        on_death()
+
+    def _call(self, method: Callable[..., Any], request: object) -> Any:
+        try:
+            return method(request, metadata=self._metadata, timeout=limits.HEARTBEAT_SECONDS)
+        except ValueError:  # The channel has been closed.
+            raise DeviceFault("its worker was stopped") from None
+        except grpc.RpcError as failure:
+            if error := wire.from_call(failure):
+                raise error from None
+            if failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+                raise DeviceFault(f"its worker did not answer for {limits.HEARTBEAT_SECONDS} s") from None
+            # A process's sockets close a moment before its end is known.
+            raise DeviceFault(
+                f"its worker {self._child.fate() if self._dead.wait(1) else 'dropped its connection'}"
+            ) from None
+
+
+def count_cards() -> int:
+    child, answer = _start("the process that counts the cards", {"count": True})
+    child.stop()
+    return int(answer["count"])
+
+
+def _start(name: str, given: dict[str, Any]) -> tuple[Child, Any]:
+    child = Child(_MODULE, name, given)
+    timer = threading.Timer(limits.WORKER_START_SECONDS, child.process.kill)
+    timer.daemon = True
+    timer.start()
+    try:
+        return child, child.answer()
+    except BaseException:
+        late = timer.finished.is_set()
+        child.stop(gently=False)
+        if late:
+            raise Unavailable(f"{name} was not ready after {limits.WORKER_START_SECONDS} s") from None
+        raise
+    finally:
+        timer.cancel()
