@@ -2,18 +2,25 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test bench lint stubs
+.PHONY: demo test test-slow soak bench lint stubs
 
 demo: $(VENV)/has-base
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/has-test
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal -m "not slow" -rs
+
+test-slow: $(VENV)/has-test
+	$(BIN)/pytest -n 3 --dist worksteal -m slow
+
+soak: $(VENV)/has-test
+	$(BIN)/python tests/soak.py
 
 bench: $(VENV)/has-bench
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/large.py
 	$(BIN)/python benchmarks/launch.py
+	$(BIN)/python benchmarks/pool.py
 	$(BIN)/python benchmarks/resident.py
 
 lint: $(VENV)/has-lint

@@ -67,7 +67,7 @@ def microseconds(run):
 
 def measure(cann):
     backend = AscendBackend(0, 0, 600)
-    stream = backend.stream()
+    stream = backend.stream(own=False)
     x, y, out = (tensor(backend, stream, dtype, 8) for dtype in ("float32", "float32", "bool"))
     workspace = tensor(backend, stream, "uint8", 1 << 14)
     call = Call(OPERATOR, "a2")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opfarm_proto import dtypes
-from opfarm_proto.dtypes import DTYPES, DType
+from opfarm_proto.dtypes import DType
 from opfarm_proto.errors import InvalidArgument
 from opfarm_proto.wire import CHUNK_BYTES
 
@@ -18,7 +18,7 @@ Array = np.ndarray[Any, Any]
 def as_dtype(dtype: Any) -> DType:
     """The dtype that a name, a NumPy dtype or a PyTorch dtype means."""
     name = str(dtype).removeprefix("torch.")
-    if name in DTYPES or isinstance(dtype, str) or dtype is None:
+    if name in dtypes.NAMES or isinstance(dtype, str) or dtype is None:
         return dtypes.by_name(name)  # Not NumPy's aliases: its "float" is float64, and CANN's is float32.
     with contextlib.suppress(TypeError, ValueError):
         name = np.dtype(dtype).name
@@ -135,7 +135,7 @@ def _from_torch(torch: Any, tensor: Any) -> Array:
     try:
         tensor = tensor.detach().resolve_conj().resolve_neg()
         if tensor.dtype == torch.bfloat16:
-            return np.asarray(tensor.view(torch.int16).numpy()).view(DTYPES["bfloat16"])
+            return np.asarray(tensor.view(torch.int16).numpy()).view(dtypes.by_name("bfloat16"))
         return np.asarray(tensor.numpy())
     except (TypeError, RuntimeError) as error:
         raise InvalidArgument(f"this PyTorch tensor does not make an array: {error}") from None

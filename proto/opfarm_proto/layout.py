@@ -1,7 +1,8 @@
 """Which elements of a buffer a tensor names. `dense` and `strided` validate; nothing after them checks again."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from opfarm_proto.errors import InvalidArgument, OperatorError
@@ -9,6 +10,7 @@ from opfarm_proto.errors import InvalidArgument, OperatorError
 MAX_RANK = 32
 # Times the widest element, every size and stride then fits a signed 64-bit byte count.
 MAX_ELEMENTS = 2**58
+_REMEMBERED = 1024  # Callers name the same few layouts over and over.
 
 Shape = tuple[int, ...]
 
@@ -70,9 +72,10 @@ class Layout(NamedTuple):
                 start += end - within
 
 
-def dense(shape: Sequence[int]) -> Layout:
+@lru_cache(maxsize=_REMEMBERED)
+def dense(shape: Shape) -> Layout:
     """The row-major layout of a whole buffer."""
-    shape = _checked_shape(shape)
+    _check_shape(shape)
     strides, step = [], 1
     for length in reversed(shape):
         strides.append(step)
@@ -80,12 +83,13 @@ def dense(shape: Sequence[int]) -> Layout:
     return Layout(shape, tuple(reversed(strides)), 0)
 
 
-def strided(shape: Sequence[int], strides: Sequence[int], offset: int, buffer_length: int) -> Layout:
+@lru_cache(maxsize=_REMEMBERED)
+def strided(shape: Shape, strides: Shape, offset: int, buffer_length: int) -> Layout:
     """A view into a buffer of `buffer_length` elements."""
-    shape = _checked_shape(shape)
+    _check_shape(shape)
     if len(strides) != len(shape):
         raise InvalidArgument(f"a view of rank {len(shape)} needs {len(shape)} strides, not {len(strides)}")
-    layout = Layout(shape, tuple(strides), offset)
+    layout = Layout(shape, strides, offset)
     if not all(0 <= value <= MAX_ELEMENTS for value in (*layout.strides, offset)):
         raise OperatorError(f"{describe(layout)} is refused: strides and offset must be from 0 to 2^58")
     if layout.span and offset + layout.span > buffer_length:
@@ -99,12 +103,10 @@ def describe(layout: Layout) -> str:
     return f"the view with shape {list(layout.shape)}, strides {list(layout.strides)} and offset {layout.offset}"
 
 
-def _checked_shape(dimensions: Sequence[int]) -> Shape:
-    if len(dimensions) > MAX_RANK:
-        raise InvalidArgument(f"a tensor has at most {MAX_RANK} dimensions, not {len(dimensions)}")
-    shape = tuple(dimensions)
+def _check_shape(shape: Shape) -> None:
+    if len(shape) > MAX_RANK:
+        raise InvalidArgument(f"a tensor has at most {MAX_RANK} dimensions, not {len(shape)}")
     if shape and min(shape) < 0:
         raise InvalidArgument(f"shape {list(shape)} has a negative dimension")
     if math.prod(filter(None, shape)) > MAX_ELEMENTS:
         raise InvalidArgument(f"shape {list(shape)} overflows: a tensor has at most 2^58 elements")
-    return shape

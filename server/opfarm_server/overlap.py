@@ -1,5 +1,6 @@
 """Whether views name the same elements."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ _ORIGIN = np.zeros(1, np.uint8)
 _MAX_WORK = 100_000
 
 
+@lru_cache(maxsize=1024)
 def overlaps_itself(layout: Layout) -> bool:
     if layout.size <= 1:
         return False
@@ -41,7 +43,7 @@ def clobbers(out: View, source: View) -> bool:
     """Whether writing `out` element by element could change an element of `source` before it is read."""
     if out.buffer is not source.buffer or not out.layout.size or not source.layout.size:
         return False
-    if out.shape == source.shape and out.layout.merged() == source.layout.merged():
+    if out.layout == source.layout or (out.shape == source.shape and out.layout.merged() == source.layout.merged()):
         return False
     return _intersect(out.layout, source.layout)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from opfarm_proto.dtypes import DTYPES
+from opfarm_proto import dtypes
 from opfarm_proto.errors import Error
 from opfarm_proto.layout import Layout, Shape
 
@@ -26,7 +26,7 @@ class Buffer:
 
     @property
     def nbytes(self) -> int:
-        return self.layout.size * DTYPES[self.dtype].itemsize
+        return self.layout.size * dtypes.by_name(self.dtype).itemsize
 
 
 class Upload(NamedTuple):
@@ -50,7 +50,7 @@ class View(NamedTuple):
 
     @property
     def itemsize(self) -> int:
-        return DTYPES[self.buffer.dtype].itemsize
+        return dtypes.by_name(self.buffer.dtype).itemsize
 
     @property
     def nbytes(self) -> int:

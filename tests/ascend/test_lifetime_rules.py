@@ -93,6 +93,7 @@ def test_the_back_end_as_it_is_breaks_no_rule(tmp_path, monkeypatch):
     assert findings(tmp_path, monkeypatch) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", BREAKAGES)
 def test_a_broken_rule_is_caught(tmp_path, monkeypatch, rule):
     name, right, wrong, sign = BREAKAGES[rule]

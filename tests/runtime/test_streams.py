@@ -33,7 +33,7 @@ class RiggedBackend(CpuBackend):
         plan = super().plan(call, repeatable)
         rig, self._rig, run = self._rig, None, plan.run
         if rig:
-            plan.elements = 1 << 40  # A small launch would run on the request's own thread.
+            plan.nbytes = 1 << 40  # A small launch would run on the request's own thread.
             plan.run = lambda *arguments: (rig(), run(*arguments))
         return plan
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import opfarm_kernels as kernels
-from opfarm_proto.dtypes import DTYPES
+from opfarm_proto import dtypes
 from opfarm_proto.errors import INNER, OUT_OF_MEMORY, DeviceFault, Error, QuotaExceeded
 from opfarm_proto.v1.pool_pb2 import Device
 from opfarm_server.backends.deadlines import Deadlines
@@ -24,8 +24,10 @@ from opfarm_server.tensors import View
 Array = np.ndarray[Any, Any]
 
 _HUGE_PAGE = 2 << 20
-# An idle stream runs a launch of up to this many elements on the spot: waking its thread would take longer.
-_SMALL_LAUNCH = 1 << 17
+# An idle stream runs a launch on the spot if its tensors have so few bytes that waking a thread would take longer.
+_SMALL_LAUNCH = 1 << 20
+# A session's own stream does so for up to a few milliseconds, past which the hand-over there and back is no matter.
+_SHORT_LAUNCH = 1 << 27
 
 logger = logging.getLogger(__name__)
 
@@ -34,13 +36,13 @@ class CpuPlan:
     def __init__(self, call: Call) -> None:
         self._call = call
         (self._out,) = call.outputs.values()
-        self.elements = 0 if call.is_empty else max(view.layout.size for view in call.tensors.values())
+        self.nbytes = 0 if call.is_empty else sum(view.nbytes for view in call.tensors.values())
         # A result that would overwrite an input too early is put together in the workspace.
-        staged = self.elements and any(clobbers(self._out, view) for view in call.inputs.values())
+        staged = self.nbytes and any(clobbers(self._out, view) for view in call.inputs.values())
         self.workspace_size = self._out.nbytes if staged else 0
 
     def run(self, workspace: View | None, stop: kernels.Stop) -> None:
-        if not self.elements:
+        if not self.nbytes:
             return
         out = result = _array(self._out)
         if self.workspace_size and workspace:
@@ -59,7 +61,8 @@ class CpuEvent(threading.Event):
 
 
 class CpuStream:
-    def __init__(self, deadlines: Deadlines) -> None:
+    def __init__(self, deadlines: Deadlines, on_the_spot: int) -> None:
+        self._on_the_spot = on_the_spot
         self._deadlines = deadlines
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._queued = self._finished = 0  # Each has one writer, so neither needs a lock.
@@ -68,11 +71,11 @@ class CpuStream:
         self._cancelled = False
 
     def write(self, view: View, data: bytes) -> None:
-        chunk = np.frombuffer(data, DTYPES[view.dtype]).reshape(view.shape)
+        chunk = np.frombuffer(data, dtypes.by_name(view.dtype)).reshape(view.shape)
         self._queue(partial(np.copyto, _array(view), chunk))
 
     def launch(self, plan: CpuPlan, workspace: View | None) -> None:
-        self._queue(partial(self._run, plan, workspace), quick=plan.elements <= _SMALL_LAUNCH)
+        self._queue(partial(self._run, plan, workspace), quick=plan.nbytes <= self._on_the_spot)
 
     def record(self) -> CpuEvent:
         event = CpuEvent()
@@ -145,8 +148,8 @@ class CpuBackend:
     def read(self, view: View) -> bytes:
         return _array(view).tobytes()
 
-    def stream(self) -> CpuStream:
-        return CpuStream(self._deadlines)
+    def stream(self, own: bool) -> CpuStream:
+        return CpuStream(self._deadlines, _SHORT_LAUNCH if own else _SMALL_LAUNCH)
 
     def plan(self, call: Call, repeatable: bool) -> CpuPlan:
         for check in call.operator.checks:
@@ -161,7 +164,7 @@ class CpuBackend:
 
 
 def _array(view: View) -> Array:
-    dtype = DTYPES[view.dtype]
+    dtype = dtypes.by_name(view.dtype)
     shape, strides, offset = view.layout
     size = dtype.itemsize
     return np.ndarray(shape, dtype, view.buffer.memory, offset * size, [stride * size for stride in strides])

@@ -72,7 +72,8 @@ class Backend(Protocol):
     def read(self, view: View) -> bytes:
         """At most one chunk, in row-major order, of a view whose writers have finished."""
 
-    def stream(self) -> Stream: ...
+    def stream(self, own: bool) -> Stream:
+        """`own` is a hint that this is one of a session's own streams, whose work is mostly awaited at once."""
 
     def plan(self, call: Call, repeatable: bool) -> Plan:
         """Phase 1. The back end has the last word on missing arguments, dtypes and shapes."""

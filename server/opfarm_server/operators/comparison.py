@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import opfarm_kernels as kernels
-from opfarm_proto.dtypes import DTYPES
+from opfarm_proto import dtypes
 from opfarm_proto.layout import Shape
 from opfarm_server.operators import checks
 from opfarm_server.operators.declaration import Call, DTypeTable, Operator, Parameter
@@ -17,7 +17,7 @@ BASE = ("bool", *INTEGERS, "float16", "float32", "float64")
 
 
 def _table(rows: DTypeTable) -> DTypeTable:
-    return {soc: dtypes for families, dtypes in rows.items() for soc in families.split()}
+    return {soc: names for families, names in rows.items() for soc in families.split()}
 
 
 def _mask(call: Call) -> tuple[str, Shape]:
@@ -29,7 +29,7 @@ def _relation(name: str, relation: str, inputs: DTypeTable, outputs: DTypeTable)
     """An element-wise relation, and its in-place form."""
 
     def kernel(call: Call, a: Array, b: Array, out: Array, stop: kernels.Stop) -> None:
-        kernels.compare(relation, a, b, out, DTYPES[checks.promoted_dtype(call)], stop)
+        kernels.compare(relation, a, b, out, dtypes.by_name(checks.promoted_dtype(call)), stop)
 
     rules = (
         checks.present,

@@ -1,6 +1,6 @@
 """The dtype in which two operands are compared. None means that there is none."""
 
-from opfarm_proto.dtypes import DTYPES
+from opfarm_proto import dtypes
 
 INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
 WIDE_UNSIGNED = ("uint16", "uint32", "uint64")
@@ -24,7 +24,7 @@ def promote(first: str, second: str) -> str | None:
     if first in WIDE_UNSIGNED or second in WIDE_UNSIGNED:
         return None
     return _WIDENED.get(frozenset((first, second))) or max(
-        first, second, key=lambda name: (_KINDS[name], DTYPES[name].itemsize)
+        first, second, key=lambda name: (_KINDS[name], dtypes.by_name(name).itemsize)
     )
 
 

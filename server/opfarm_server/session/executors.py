@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opfarm_proto.dtypes import DTYPES
+from opfarm_proto import dtypes
 from opfarm_proto.layout import dense
 from opfarm_server.backends.interface import ALIGNMENT, Backend, Plan
 from opfarm_server.operators.checks import guard
@@ -65,7 +65,9 @@ class Executors:
                     view = outputs[parameter.name]
                     view.buffer.written = True
                     if parameter.preset is not None:
-                        stream.native.write(view, np.full(view.shape, parameter.preset, DTYPES[view.dtype]).tobytes())
+                        stream.native.write(
+                            view, np.full(view.shape, parameter.preset, dtypes.by_name(view.dtype)).tobytes()
+                        )
             stream.native.launch(executor.plan, workspace)
             return self._queue.track(Work(stream, buffers, inputs.values(), outputs.values()))
         finally:

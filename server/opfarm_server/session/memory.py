@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable
 
-from opfarm_proto.dtypes import DTYPES
+from opfarm_proto import dtypes
 from opfarm_proto.errors import OUT_OF_MEMORY, QuotaExceeded
 from opfarm_proto.layout import Layout
 from opfarm_server.backends.interface import Backend, Stream
@@ -45,7 +45,7 @@ class Memory:
 
     def allocate(self, dtype: str, layout: Layout, zero_on: Stream | None) -> Buffer:
         """A buffer with one owner."""
-        nbytes = layout.size * DTYPES[dtype].itemsize
+        nbytes = layout.size * dtypes.by_name(dtype).itemsize
         self._monitor.until(lambda: self._take(nbytes))
         try:
             memory = self._backend.allocate(nbytes, zero_on) if nbytes else None

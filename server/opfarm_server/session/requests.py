@@ -100,7 +100,7 @@ class Session:
             buffer = self._transfers.create(tensor, data, request.more)
         else:
             dtypes.by_name(tensor.dtype)
-            buffer = self._transfers.zeroed(tensor.dtype, dense(tensor.shape))
+            buffer = self._transfers.zeroed(tensor.dtype, dense(tuple(tensor.shape)))
         self._handles.put(handle, buffer)
         return pb.Created(handle=handle)
 
@@ -256,7 +256,7 @@ class Session:
         if not reference.HasField("view"):
             return View(buffer, buffer.layout)
         view = reference.view
-        return View(buffer, strided(view.shape, view.strides, view.offset, buffer.layout.size))
+        return View(buffer, strided(tuple(view.shape), tuple(view.strides), view.offset, buffer.layout.size))
 
     def _temporary(self, buffer: Buffer) -> View:
         self._temporaries.append(buffer)

@@ -33,7 +33,7 @@ class Transfers:
 
     def create(self, tensor: TensorData, data: bytes, more: bool) -> Buffer:
         """A buffer that starts with `data`. Only one that this fills at once is spared the zeroing."""
-        layout = dense(tensor.shape)
+        layout = dense(tuple(tensor.shape))
         _check_chunk(tensor.dtype, layout, 0, len(data), more)
         buffer = self.zeroed(tensor.dtype, layout) if more else self._memory.allocate(tensor.dtype, layout, None)
         try:

@@ -72,7 +72,7 @@ class WorkQueue:
     def create_stream(self, implicit: bool = False) -> Stream:
         if not implicit and sum(not stream.implicit for stream in self.streams) >= limits.STREAMS:
             raise QuotaExceeded(f"a session may have {limits.STREAMS} streams; release some")
-        stream = Stream(self._backend.stream(), implicit)
+        stream = Stream(self._backend.stream(own=implicit), implicit)
         self.streams.add(stream)
         return stream
 

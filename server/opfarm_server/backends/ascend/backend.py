@@ -33,7 +33,7 @@ class AscendBackend:
         self._enter()
         return copies.read(self._card, view)
 
-    def stream(self) -> AscendStream:
+    def stream(self, own: bool) -> AscendStream:
         self._enter()
         stream = AscendStream(self._card, partial(self._count_streams, -1))
         self._count_streams(+1)
