@@ -60,11 +60,16 @@ def test_the_demo_shows_all_four_operators():
     }
 
 
-def test_the_server_page_runs_the_two_phases_example_on_a_named_target():
-    script = blocks(ROOT / "docs/server.md", "sh")[0].replace(DEFAULT_ADDRESS, free_address())
-    result = run(["bash", "-ec", f"trap 'kill $!' EXIT\n{script}"], cwd=ROOT)
+@pytest.mark.parametrize(
+    ("page", "index", "shown"),
+    [("server.md", 0, "[ True False]"), ("pool.md", 0, "my cards: 0,1"), ("pool.md", 1, "Revoked the token")],
+)
+def test_a_pages_commands_start_a_server_and_use_it(tmp_path, page, index, shown):
+    script = blocks(ROOT / "docs" / page, "sh")[index].replace(DEFAULT_ADDRESS, free_address())
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    result = run(["bash", "-ec", f"trap 'kill $!' EXIT\n{script}"], cwd=tmp_path)
     assert result.returncode == 0, result.stdout
-    assert "[ True False]" in result.stdout
+    assert shown in result.stdout
 
 
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="grpcurl is not installed")
