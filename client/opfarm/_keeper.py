@@ -36,8 +36,10 @@ def end_descendants(linger: float) -> None:
         overdue = time.monotonic() - start - linger
         for process in descendants:
             with contextlib.suppress(psutil.Error):
-                if process.status() == psutil.STATUS_ZOMBIE and process.ppid() == os.getpid():
-                    process.wait(0)
+                # A process whose first thread has left shows as a zombie while its others run.
+                if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1:
+                    if process.ppid() == os.getpid():
+                        process.wait(0)
                 elif overdue > _TERM_SECONDS:
                     process.kill()
                 elif overdue >= 0 and process not in asked:
@@ -66,7 +68,9 @@ if sys.platform == "linux":
         except OSError as error:
             print(f"opfarm: cannot run {command[0]!r}: {error.strerror}", file=sys.stderr)
             return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE
-        os.setpgid(0, 0)  # The command stays in the caller's group, and whatever kills or stops that spares this.
+        # The command stays in the caller's group, and whatever kills or stops that spares this. Were this only in
+        # another group, the command's end could orphan the caller's, which the kernel answers with SIGHUP.
+        os.setsid()
         heard = time.monotonic()
         while not (ended := _reap(child.pid)):
             if select.select([pipe], [], [], _POLL_SECONDS)[0]:

@@ -13,7 +13,7 @@ from opfarm_server.pool.slots import Owner
 from opfarm_server.pool.workers import Worker
 
 _CAUSE_SECONDS = 1.0
-_POLL_SECONDS = 0.02
+_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.02, 0.5
 
 
 def hold_session(pool: Owner, lease: Lease, worker: Worker, longest: float | None) -> None:
@@ -48,13 +48,15 @@ def hold_cards(pool: Owner, lease: Lease, visible_devices: str, longest: float |
             slot.wake()
         pool.lock.wait_for(lambda: all(slot.vacated for slot in lease.slots) or lease.ended.is_set())
     _hold(pool, lease, pb.Grant(visible_devices=visible_devices), longest)
+    ended = time.monotonic()
     while lease.processes:
         before = lease.processes
-        alive = {each for process in before for each in _family(process)}
+        alive = _survivors(before)
         with pool.lock:
             if lease.processes is before:
                 lease.processes = alive
-        time.sleep(_POLL_SECONDS if alive else 0)
+        # A survivor may stay for hours, and a pass takes long on a busy host.
+        time.sleep(min(_POLL_SECONDS + (time.monotonic() - ended) / 10, _SLOWEST_POLL_SECONDS) if alive else 0)
 
 
 def _hold(pool: Owner, lease: Lease, grant: pb.Grant, longest: float | None) -> None:
@@ -66,8 +68,19 @@ def _hold(pool: Owner, lease: Lease, grant: pb.Grant, longest: float | None) -> 
             pool.end(lease, SessionLost(f"the lease reached this pool's limit of {longest:g} s"))
 
 
-def _family(process: psutil.Process) -> list[psutil.Process]:
+def _survivors(processes: set[psutil.Process]) -> set[psutil.Process]:
+    """Those that still run, and their children. One pass over the host's processes serves them all."""
+    alive = set(filter(_runs, processes))
+    parents = {process.pid for process in alive}
+    for pid in psutil.pids() if alive else ():
+        with contextlib.suppress(psutil.Error):
+            if (process := psutil.Process(pid)).ppid() in parents:
+                alive.add(process)
+    return alive
+
+
+def _runs(process: psutil.Process) -> bool:
+    """A process whose first thread has left shows as a zombie, and has its cards open until its last one has."""
     with contextlib.suppress(psutil.Error):
-        if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            return [process, *process.children()]
-    return []
+        return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
+    return False
