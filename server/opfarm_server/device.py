@@ -1,5 +1,6 @@
 """One device in this process, and the sessions open on it."""
 
+import threading
 import time
 
 from opfarm_proto.errors import Error, SessionLost
@@ -19,6 +20,7 @@ class Device:
         self._budget = Budget(backend.device.memory)
         self._sessions: dict[str, Session] = {}
         self._trouble: Error | None = None
+        self._tests_running: dict[str, threading.Event] = {}  # By the session whose failure called for them.
         if self_test:
             self._test()
         if self._trouble:
@@ -42,7 +44,10 @@ class Device:
             del self._sessions[session_id]
             self._backend.check()
             if session.has_failed:
-                self._test()
+                self._test_after(session_id)
+        # A supervisor that has tired of waiting asks again, and a test that hangs is work in flight.
+        if (test := self._tests_running.get(session_id)) and not test.wait(_DRAIN_SECONDS):
+            return False
         self.check()
         return True
 
@@ -60,6 +65,13 @@ class Device:
         deadline = time.monotonic() + _CLOSING_SECONDS
         if all(session.drain(deadline - time.monotonic()) for session in sessions):
             self._backend.close()
+
+    def _test_after(self, session_id: str) -> None:
+        self._tests_running[session_id] = threading.Event()
+        try:
+            self._test()
+        finally:
+            self._tests_running.pop(session_id).set()
 
     def _test(self) -> None:
         # With a budget of its own, so that a device that others have filled does not fail.
