@@ -2,8 +2,9 @@
 
 import logging
 import os
+import sys
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -12,7 +13,6 @@ from opfarm_kernels.host import memory_limit
 from opfarm_proto.errors import Error, InvalidArgument
 from opfarm_proto.machine import owner_secret_file
 from opfarm_proto.units import parse_numbers, parse_size
-from opfarm_proto.v1 import pool_pb2_grpc
 from opfarm_server import chips
 from opfarm_server.backends.ascend import install
 from opfarm_server.backends.choice import choose, open_backend
@@ -20,7 +20,7 @@ from opfarm_server.backends.interface import Backend
 from opfarm_server.pool.pool import Pool
 from opfarm_server.pool.workers import LocalWorker, RemoteWorker, Worker, count_cards
 from opfarm_server.services.pool import PoolService
-from opfarm_server.services.port import Port
+from opfarm_server.services.port import Port, check_free
 from opfarm_server.services.relay import Relay
 from opfarm_server.services.runtime import runtime_handler
 from opfarm_server.settings import Settings, split_address
@@ -35,6 +35,7 @@ class Server:
 
     def __init__(self, settings: Settings, open_local: Callable[[Settings, int], Backend] = open_backend) -> None:
         settings.check()
+        _allow_many_connections()
         backend, excuse = choose(settings.backend)
         with ExitStack() as undo:
             try:
@@ -68,9 +69,11 @@ class Server:
         else:
             runtime = Relay(lambda session: cast(RemoteWorker, pool.worker_of(session)).channel)
         port = undo.enter_context(closing(Port(settings, runtime)))
+        for address in () if in_process else addresses.values():
+            check_free(address)  # Or it would pass for a fault of the device.
         pool = Pool(_host_numbers(settings, indices), start_worker, settings.max_lease or None, port.access.is_revoked)
         pool.on_health = port.set_serving
-        pool_pb2_grpc.add_PoolServicer_to_server(PoolService(pool, port.access), port.grpc)  # type: ignore[no-untyped-call]
+        port.grpc.add_generic_rpc_handlers([PoolService(pool, port.access).handler()])
         if settings.metrics:
             from opfarm_server.pool.metrics import serve_metrics
 
@@ -81,6 +84,16 @@ class Server:
             _leave_secret(settings.secret, port.address, undo)
         port.grpc.start()
         self.address, self.status = port.address, pool.status
+
+
+def _allow_many_connections() -> None:
+    """Each waiter takes a descriptor, and the usual soft limit of 1,024 is less than the queue's."""
+    if sys.platform != "win32":
+        import resource
+
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):  # macOS refuses its own hard limit.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def _indices(settings: Settings) -> list[int]:

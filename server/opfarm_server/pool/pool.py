@@ -4,6 +4,8 @@ import itertools
 import threading
 from collections.abc import Callable, Sequence
 
+import psutil
+
 from opfarm_proto import __version__
 from opfarm_proto.child import STOP_SECONDS
 from opfarm_proto.errors import Error, InvalidArgument, PoolTimeout, QuotaExceeded, SessionLost, TokenRefused
@@ -127,11 +129,13 @@ class Pool:
             return worker
         raise SessionLost("no such session: it lasts only while its Pool.OpenSession call is open")
 
-    def cards_of(self, session_id: str) -> Lease:
-        lease = self._holding.get(session_id)
-        if not lease or lease.kind != "cards" or lease.ended.is_set():
-            raise SessionLost("no such lease of whole cards")
-        return lease
+    def report_processes(self, session_id: str, processes: set[psutil.Process]) -> None:
+        """Once this has returned, the cards stay out for these processes, however soon the lease ends."""
+        with self.lock:
+            lease = self._holding.get(session_id)
+            if not lease or lease.kind != "cards" or lease.ended.is_set():
+                raise SessionLost("no such lease of whole cards")
+            lease.processes = processes
 
     def status(self) -> pb.Status:
         with self.lock:

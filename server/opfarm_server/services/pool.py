@@ -4,13 +4,16 @@ import contextlib
 import math
 import queue
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import grpc
 import psutil
+from google.protobuf.message import DecodeError
 
 from opfarm_proto import wire
-from opfarm_proto.errors import Error
+from opfarm_proto.errors import Error, InvalidArgument
 from opfarm_proto.v1 import pool_pb2 as pb
 from opfarm_server.pool.leases import Lease
 from opfarm_server.pool.pool import Pool
@@ -28,6 +31,17 @@ class PoolService:
         self._pool = pool
         self._access = access
 
+    def handler(self) -> grpc.GenericRpcHandler:
+        """gRPC's own parsing would answer a malformed request as an internal error, and log a traceback for it."""
+        service = pb.DESCRIPTOR.services_by_name["Pool"]
+        handlers: dict[str, Any] = {}
+        for method in service.methods:
+            streams = method.output_type == pb.SessionUpdate.DESCRIPTOR
+            make: Any = grpc.unary_stream_rpc_method_handler if streams else grpc.unary_unary_rpc_method_handler
+            behaviour = partial(_parsing, getattr(self, method.name), getattr(pb, method.input_type.name))
+            handlers[method.name] = make(behaviour, response_serializer=lambda reply: reply.SerializeToString())
+        return grpc.method_handlers_generic_handler(service.full_name, handlers)
+
     def OpenSession(self, request: pb.OpenSessionRequest, context: grpc.ServicerContext) -> Iterator[pb.SessionUpdate]:
         with _answering(context):
             lease = self._pool.enqueue(request, self._access.identify(context.invocation_metadata()))
@@ -39,13 +53,13 @@ class PoolService:
 
     def ReportProcesses(self, request: pb.ReportProcessesRequest, context: grpc.ServicerContext) -> pb.Acknowledged:
         with _answering(context):
-            lease, found = self._pool.cards_of(request.session_id), set()
+            found = set()
             for named in request.processes[:_MOST_PROCESSES]:
                 with contextlib.suppress(psutil.Error, OverflowError):
                     process = psutil.Process(named.pid)
                     if abs(process.create_time() - named.started) < _CLOCK_SLACK_SECONDS:
                         found.add(process)
-            lease.processes = found
+            self._pool.report_processes(request.session_id, found)
         return pb.Acknowledged()
 
     def GetStatus(self, request: pb.GetStatusRequest, context: grpc.ServicerContext) -> pb.Status:
@@ -80,6 +94,14 @@ class PoolService:
             if isinstance(update, Error):
                 raise update.again()
             yield update
+
+
+def _parsing(method: Callable[..., Any], cls: Any, data: bytes, context: grpc.ServicerContext) -> Any:
+    try:
+        request = cls.FromString(data)
+    except (DecodeError, UnicodeDecodeError):
+        wire.abort(context, InvalidArgument(f"the message is not a valid {cls.DESCRIPTOR.full_name}"))
+    return method(request, context)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,7 @@
 """A gRPC server with what every port of ours has: TLS, tokens, health, reflection and keepalive."""
 
+import errno
+import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,7 +16,7 @@ from opfarm_proto.v1 import pool_pb2
 from opfarm_server import limits
 from opfarm_server.services import runtime
 from opfarm_server.services.access import Access
-from opfarm_server.settings import Settings
+from opfarm_server.settings import Settings, split_address
 
 _OPTIONS = (
     *wire.KEEPALIVE_OPTIONS,
@@ -53,7 +55,7 @@ class Port:
                 self.grpc.add_secure_port(address, credentials) if credentials else self.grpc.add_insecure_port(address)
             )
         except RuntimeError:
-            raise Unavailable(f"cannot listen on {address}: the port is taken, or the address is not ours") from None
+            raise _cannot_listen(address) from None
         return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
 
     def set_health(self, service: str, serving: bool) -> None:
@@ -67,6 +69,23 @@ class Port:
     def close(self) -> None:
         self._health.enter_graceful_shutdown()
         self.grpc.stop(_GRACE_SECONDS).wait()
+
+
+def check_free(address: str) -> None:
+    """For a port that another process is about to take. Any other trouble is for that process to find."""
+    if address.startswith("unix:"):
+        return
+    host, port = split_address(address)
+    try:
+        family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
+        socket.create_server((host.strip("[]"), port), family=family).close()
+    except OSError as error:
+        if error.errno in (errno.EADDRINUSE, errno.EACCES):
+            raise _cannot_listen(address) from None
+
+
+def _cannot_listen(address: str) -> Unavailable:
+    return Unavailable(f"cannot listen on {address}: the port is taken, or the address is not ours")
 
 
 def _credentials(certificate: str, key: str) -> grpc.ServerCredentials:
