@@ -41,6 +41,8 @@ class Token:
             limit is None or type(limit) is int for limit in (self.max_priority, self.max_devices, self.max_memory)
         ):
             raise InvalidArgument(f"the limits of the token {self.name!r} must be whole numbers or null")
+        if self.max_memory is not None and not 0 < self.max_memory < 2**63:
+            raise InvalidArgument(f"the token {self.name!r} has a max_memory of {self.max_memory}; give bytes or null")
 
 
 def digest(secret: str) -> str:
@@ -119,10 +121,12 @@ class TokenFile:
             version: object = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size)
         except OSError:
             version = "missing"
-        if version != self._state[0]:
+        known, tokens = self._state
+        if version != known or tokens is None:  # A failure can pass with no change to the file.
             try:
                 self._state = version, {token.sha256: token for token in read(self._path)}
             except InvalidArgument as error:
-                logger.error("%s; no new call is let in until it is mended", error)
+                if version != known:
+                    logger.error("%s; no new call is let in until it is mended", error)
                 self._state = version, None
         return self._state[1]
