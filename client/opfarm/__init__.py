@@ -4,10 +4,9 @@ with opfarm.connect() as session:
     mask = session.isclose(actual, golden, rtol=1e-3)
 """
 
-from opfarm._connect import connect
-from opfarm._handles import Event, Executor, Stream, Tensor
-from opfarm._results import Device, OperatorInfo, ParameterInfo, Usage, Verdict
-from opfarm._session import Session
+import importlib as _importlib
+import typing as _typing
+
 from opfarm_proto import __version__
 from opfarm_proto.errors import (
     DeviceFault,
@@ -28,9 +27,41 @@ from opfarm_proto.errors import (
     WaitTimeout,
 )
 
+# These are imported on first use, because every pytest run imports this package for its plugin.
+_LAZY = {
+    "opfarm._connect": ("connect",),
+    "opfarm._container": ("Container", "container"),
+    "opfarm._handles": ("Event", "Executor", "Stream", "Tensor"),
+    "opfarm._results": ("Device", "OperatorInfo", "ParameterInfo", "Usage", "Verdict"),
+    "opfarm._session": ("Session",),
+    "opfarm_proto.comparison.report": ("Element", "Report"),
+}
+
+if _typing.TYPE_CHECKING:
+    from opfarm._connect import connect
+    from opfarm._container import Container, container
+    from opfarm._handles import Event, Executor, Stream, Tensor
+    from opfarm._results import Device, OperatorInfo, ParameterInfo, Usage, Verdict
+    from opfarm._session import Session
+    from opfarm_proto.comparison.report import Element, Report
+else:
+
+    def __getattr__(name):
+        for module, names in _LAZY.items():
+            if name in names:
+                globals()[name] = value = getattr(_importlib.import_module(module), name)
+                return value
+        raise AttributeError(f"module 'opfarm' has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *(name for names in _LAZY.values() for name in names)})
+
+
 __all__ = [
+    "Container",
     "Device",
     "DeviceFault",
+    "Element",
     "Error",
     "Event",
     "Executor",
@@ -45,6 +76,7 @@ __all__ = [
     "ParameterInfo",
     "PoolTimeout",
     "QuotaExceeded",
+    "Report",
     "Session",
     "SessionLost",
     "Stream",
@@ -57,4 +89,5 @@ __all__ = [
     "WaitTimeout",
     "__version__",
     "connect",
+    "container",
 ]
