@@ -50,6 +50,8 @@ def test_failed_queued_work_fails_only_the_test_that_queued_it(run_on_a_card):
             queue(opfarm_module_session)
             with pytest.raises(opfarm.KernelFault):
                 opfarm_module_session.synchronize()
+        def test_asks_late(request): queue(request.getfixturevalue("opfarm_module_session"))
+        def test_asks_late_too(request): request.getfixturevalue("opfarm_module_session").synchronize()
         @pytest.fixture
         def late(opfarm_module_session):
             yield
@@ -57,7 +59,9 @@ def test_failed_queued_work_fails_only_the_test_that_queued_it(run_on_a_card):
         def test_teardown(late): pass
         def test_last(opfarm_module_session, golden): assert opfarm_module_session.eq(golden, golden).all()
     """)
-    failed = dict.fromkeys(("test_fresh", "test_refused", "test_module", "test_fails_anyway"), "failure")
+    failed = dict.fromkeys(
+        ("test_fresh", "test_refused", "test_module", "test_fails_anyway", "test_asks_late"), "failure"
+    )
     assert run.not_passed == failed | {"test_teardown": "error"}
     assert "507015" in run.output
 

@@ -30,7 +30,8 @@ def needs_of(item: pytest.Item, chosen_families: list[str]) -> Needs:
     if not isinstance(families, list | tuple | set | frozenset):
         families = str(families).replace(",", " ").split()
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    fixtures = getattr(item, "fixturenames", ())
+    # The request also knows those that the test has since asked for by `getfixturevalue`.
+    fixtures = getattr(getattr(item, "_request", None) or item, "fixturenames", ())
     return Needs(
         test_session=TEST_SESSION in fixtures,
         module_session=MODULE_SESSION in fixtures,

@@ -104,6 +104,8 @@ class Runner:
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         """It runs after pytest's skip markers, and before any fixture."""
         self._item, self._blameless = item, True
+        if self._kept and self._kept.spoiled:
+            self._tear_down_kept()
         if SOC not in getattr(item, "fixturenames", ()):
             return
         needs = self._needs
@@ -128,9 +130,11 @@ class Runner:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None]:
         __tracebackhide__ = True
+        self._blameless = False  # It stays so if the test raises, even Ctrl-C, which gets no report.
         yield
+        self._blameless = True
         if self._fresh or self._kept:
-            self._blameless = self._blameless and not self._needs.faults
+            self._blameless = not self._needs.faults
             if self._fresh:
                 self._settle(self._fresh)
             self._settle_kept()
@@ -185,7 +189,8 @@ class Runner:
         for _ in range(_PAIRING_ATTEMPTS):
             session = self._open()
             try:
-                self._fresh = self._fresh or self._open(wait=0)
+                with suppress(QuotaExceeded):  # The test's own fixture will raise it, for this test alone.
+                    self._fresh = self._fresh or self._open(wait=0)
                 return session
             except BaseException as error:
                 session.close()
@@ -194,7 +199,7 @@ class Runner:
         raise PoolTimeout("this test needs two sessions at once, and the pool never had room for the second")
 
     def _can_keep(self, kept: _Kept, needs: Needs) -> bool:
-        if kept.spoiled or kept.soc != needs.soc or (needs.module_session and kept.exclusive != needs.exclusive):
+        if kept.soc != needs.soc or (needs.module_session and kept.exclusive != needs.exclusive):
             return False
         try:
             kept.session.synchronize(_LEFTOVER_SECONDS)  # Its lease may have ended between tests.

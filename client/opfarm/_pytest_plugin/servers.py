@@ -9,7 +9,7 @@ from opfarm._container import container
 from opfarm._private import start_private_server
 from opfarm._pytest_plugin.options import Options
 from opfarm._session import Session
-from opfarm_proto.errors import Error, InvalidArgument, Unavailable
+from opfarm_proto.errors import Error, InvalidArgument, SessionLost, Unavailable
 
 
 class Server:
@@ -32,7 +32,7 @@ class Server:
             self._route = self._route or self._start()
             session = self._connect(self._route, exclusive, wait)
         except Error as error:
-            if self._route and not isinstance(error, Unavailable):
+            if self._route and (isinstance(error, SessionLost) or not isinstance(error, Unavailable)):
                 raise
             if not self._answered:
                 self._failure = error.again()
