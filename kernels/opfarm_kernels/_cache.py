@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from opfarm_kernels._target import PRECOMPILED
+
+FOLDER_NAME = "opfarm-kernels"
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -19,16 +22,17 @@ class Cache:
         """`fingerprint` covers everything but the name that the code depends on."""
         self._fingerprint = fingerprint
         self._folder = next(filter(None, map(_private_folder, _candidates())), None)
+        shipped = os.environ.get(PRECOMPILED)
+        self._precompiled = _guarded_folder(Path(shipped), make=False) if shipped else None
 
     def load(self, name: str) -> bytes | None:
-        if self._folder is None:
-            return None
-        try:
-            content = (self._folder / self._file_name(name)).read_bytes()
-        except OSError:
-            return None
-        digest, code = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-        return code if digest == self._digest(name, code) else None
+        for folder in filter(None, (self._precompiled, self._folder)):
+            with suppress(OSError):
+                content = (folder / self._file_name(name)).read_bytes()
+                digest, code = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
+                if digest == self._digest(name, code):
+                    return code
+        return None
 
     def store(self, name: str, code: bytes) -> None:
         if self._folder is None:
@@ -51,28 +55,33 @@ class Cache:
 
 def _candidates() -> Iterator[Path]:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        yield Path(chosen, "opfarm-kernels")
+        yield Path(chosen, FOLDER_NAME)
     if user_cache := os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"):
-        yield Path(user_cache, "opfarm-kernels")
+        yield Path(user_cache, FOLDER_NAME)
     with suppress(RuntimeError):  # a user with no home
-        yield Path.home() / ".cache" / "opfarm-kernels"
+        yield Path.home() / ".cache" / FOLDER_NAME
     if sys.platform != "win32":
         with suppress(OSError):
-            yield Path(tempfile.gettempdir(), f"opfarm-kernels-{os.geteuid()}")
+            yield Path(tempfile.gettempdir(), f"{FOLDER_NAME}-{os.geteuid()}")
 
 
 def _private_folder(candidate: Path) -> Path | None:
-    """The folder with links resolved, made if need be; None if it is not writable or not safe."""
+    folder = _guarded_folder(candidate, make=True)
+    return folder if folder and os.access(folder, os.W_OK) else None
+
+
+def _guarded_folder(candidate: Path, make: bool) -> Path | None:
+    """The folder with links resolved; None if it is missing or not safe."""
     try:
         folder = candidate.resolve()
         for each in (*reversed(folder.parents), folder):
-            if not each.exists():
+            if make and not each.exists():
                 each.mkdir(mode=0o700, exist_ok=True)
             if not _is_guarded(each, is_ancestor=each != folder):
                 return None
     except (OSError, RuntimeError):
         return None
-    return folder if os.access(folder, os.W_OK) else None
+    return folder
 
 
 def _is_guarded(folder: Path, is_ancestor: bool) -> bool:
