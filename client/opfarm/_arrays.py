@@ -134,8 +134,9 @@ def _from_torch(torch: Any, tensor: Any) -> Array:
         raise InvalidArgument(f"a PyTorch tensor must be on the CPU, not on {tensor.device}; call .cpu() first")
     try:
         tensor = tensor.detach().resolve_conj().resolve_neg()
-        if tensor.dtype == torch.bfloat16:
-            return np.asarray(tensor.view(torch.int16).numpy()).view(dtypes.by_name("bfloat16"))
+        if (name := str(tensor.dtype).removeprefix("torch.")) in dtypes.EXTENSIONS:
+            bits = tensor.view(torch.int16 if tensor.element_size() == 2 else torch.int8)
+            return np.asarray(bits.numpy()).view(dtypes.by_name(name))
         return np.asarray(tensor.numpy())
     except (TypeError, RuntimeError) as error:
         raise InvalidArgument(f"this PyTorch tensor does not make an array: {error}") from None

@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast, overload
 
-from opfarm import _arguments, _arrays
+from opfarm import _arguments, _arrays, _comparing
 from opfarm._arrays import Array
 from opfarm._calls import Call
 from opfarm._handles import (
@@ -26,6 +26,8 @@ from opfarm._link import Link, Turn
 from opfarm._requests import Compose, ask, post, submit
 from opfarm._results import Device, OperatorInfo, ParameterInfo, Usage, Verdict
 from opfarm_proto import dtypes
+from opfarm_proto.comparison import rules
+from opfarm_proto.comparison.report import Report
 from opfarm_proto.errors import Error, InvalidArgument, Unavailable, WaitTimeout
 from opfarm_proto.layout import dense
 from opfarm_proto.v1 import runtime_pb2 as pb
@@ -96,6 +98,36 @@ class Session:
     def precision_compare(self, golden: Any, real: Any) -> Verdict:
         """Whether the two are the same, by PrecisionCompare."""
         return cast(Verdict, self.run(_PRECISION_COMPARE, golden, real))
+
+    def compare(
+        self,
+        actual: Any,
+        golden: Any,
+        rule: str = "torch",
+        *,
+        rtol: float | None = None,
+        atol: float | None = None,
+        equal_nan: bool = False,
+    ) -> Report:
+        """Hold an output to its golden by a rule. The report is true only on a pass, and says what differs."""
+        return _comparing.compare(self._link, actual, golden, rules.options(rule, rtol, atol, equal_nan))
+
+    def assert_close(
+        self,
+        actual: Any,
+        golden: Any,
+        rule: str = "torch",
+        *,
+        rtol: float | None = None,
+        atol: float | None = None,
+        equal_nan: bool = False,
+    ) -> Report:
+        """`compare`, but anything short of a pass raises an AssertionError that holds the report."""
+        __tracebackhide__ = True  # pytest then points at the caller.
+        report = self.compare(actual, golden, rule, rtol=rtol, atol=atol, equal_nan=equal_nan)
+        if not report:
+            raise AssertionError(str(report))
+        return report
 
     def run(self, operator: str, *arguments: Any) -> Any:
         """Run an operator to its end, with the arguments in its C function's order.

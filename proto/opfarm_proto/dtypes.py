@@ -9,9 +9,11 @@ from opfarm_proto.errors import InvalidArgument
 
 DType = np.dtype[Any]
 
+# NumPy has these only through ml_dtypes.
+EXTENSIONS = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
 NAMES = (
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
-    *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+    *("float16", *EXTENSIONS, "float32", "float64", "complex64", "complex128"),
 )
 
 
@@ -19,10 +21,10 @@ NAMES = (
 def by_name(name: str) -> DType:
     if name not in NAMES:
         raise InvalidArgument(f"unknown dtype {name[:40]!r}; the dtypes are {', '.join(NAMES)}")
-    if name == "bfloat16":
+    if name in EXTENSIONS:
         import ml_dtypes  # It can take longer to import than all else together.
 
-        return cast(DType, np.dtype(ml_dtypes.bfloat16))
+        return cast(DType, np.dtype(getattr(ml_dtypes, name)))
     return np.dtype(name)
 
 

@@ -7,6 +7,7 @@ import typer
 
 from opfarm._cli import tokens
 from opfarm._cli.admin import drain, evict
+from opfarm._cli.compare import compare
 from opfarm._cli.conform import conform
 from opfarm._cli.health import health
 from opfarm._cli.lease import lease
@@ -16,7 +17,7 @@ from opfarm_proto import __version__
 from opfarm_proto.errors import Error, InvalidArgument
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (serve, health, status, conform, drain, evict):
+for command in (serve, health, status, compare, conform, drain, evict):
     app.command()(command)
 app.command(context_settings={"allow_interspersed_args": False})(lease)
 app.add_typer(tokens.app, name="token")

@@ -55,6 +55,11 @@ class RuntimeStub(object):
                 request_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.ReadTensorRequest.SerializeToString,
                 response_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.Chunk.FromString,
                 )
+        self.Compare = channel.unary_unary(
+                '/opfarm.v1.Runtime/Compare',
+                request_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.CompareRequest.SerializeToString,
+                response_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.Report.FromString,
+                )
         self.CreateStream = channel.unary_unary(
                 '/opfarm.v1.Runtime/CreateStream',
                 request_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.CreateStreamRequest.SerializeToString,
@@ -161,6 +166,14 @@ class RuntimeServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Compare(self, request, context):
+        """Holds one tensor to another by a rule. It waits and fails as a read of both would. The host does the arithmetic,
+        never a card. A mismatch is a Report that has not passed, and not an error.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CreateStream(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -226,8 +239,8 @@ class RuntimeServicer(object):
 
     def Pipeline(self, request_iterator, context):
         """Carries the requests above in batches. They take effect in order. One that waits for queued work (ReadTensor,
-        Synchronize, Run) does not hold up those behind it, so replies may come out of order, but never ahead of the
-        refusal of an earlier request. A refusal does not stop later requests.
+        Compare, Synchronize, Run) does not hold up those behind it, so replies may come out of order, but never ahead of
+        the refusal of an earlier request. A refusal does not stop later requests.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -260,6 +273,11 @@ def add_RuntimeServicer_to_server(servicer, server):
                     servicer.ReadTensor,
                     request_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.ReadTensorRequest.FromString,
                     response_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.Chunk.SerializeToString,
+            ),
+            'Compare': grpc.unary_unary_rpc_method_handler(
+                    servicer.Compare,
+                    request_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.CompareRequest.FromString,
+                    response_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.Report.SerializeToString,
             ),
             'CreateStream': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateStream,
@@ -419,6 +437,23 @@ class Runtime(object):
         return grpc.experimental.unary_stream(request, target, '/opfarm.v1.Runtime/ReadTensor',
             opfarm__proto_dot_v1_dot_runtime__pb2.ReadTensorRequest.SerializeToString,
             opfarm__proto_dot_v1_dot_runtime__pb2.Chunk.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Compare(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/opfarm.v1.Runtime/Compare',
+            opfarm__proto_dot_v1_dot_runtime__pb2.CompareRequest.SerializeToString,
+            opfarm__proto_dot_v1_dot_runtime__pb2.Report.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

@@ -7,7 +7,6 @@ import queue
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -16,12 +15,10 @@ from opfarm_proto import dtypes
 from opfarm_proto.errors import INNER, OUT_OF_MEMORY, DeviceFault, Error, QuotaExceeded
 from opfarm_proto.v1.pool_pb2 import Device
 from opfarm_server.backends.deadlines import Deadlines
-from opfarm_server.backends.interface import Finished
+from opfarm_server.backends.interface import Array, Finished
 from opfarm_server.operators.declaration import Call
 from opfarm_server.overlap import clobbers
 from opfarm_server.tensors import View
-
-Array = np.ndarray[Any, Any]
 
 _HUGE_PAGE = 2 << 20
 # An idle stream runs a launch on the spot if its tensors have so few bytes that waking a thread would take longer.
@@ -147,6 +144,9 @@ class CpuBackend:
 
     def read(self, view: View) -> bytes:
         return _array(view).tobytes()
+
+    def borrow(self, view: View) -> Array:
+        return _array(view)
 
     def stream(self, own: bool) -> CpuStream:
         return CpuStream(self._deadlines, _SHORT_LAUNCH if own else _SMALL_LAUNCH)

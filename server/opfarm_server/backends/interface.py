@@ -7,6 +7,8 @@ session keeps memory allocated until then. It calls a stream, and the plans laun
 from collections.abc import Callable
 from typing import Any, Protocol
 
+import numpy as np
+
 from opfarm_proto.errors import Error
 from opfarm_proto.v1.pool_pb2 import Device
 from opfarm_server.operators.declaration import Call
@@ -15,6 +17,7 @@ from opfarm_server.tensors import View
 # Every allocation starts on a multiple of this many bytes, and so must a workspace.
 ALIGNMENT = 64
 
+Array = np.ndarray[Any, Any]
 Finished = Callable[[Error | None], None]
 
 
@@ -71,6 +74,9 @@ class Backend(Protocol):
 
     def read(self, view: View) -> bytes:
         """At most one chunk, in row-major order, of a view whose writers have finished."""
+
+    def borrow(self, view: View) -> Array:
+        """A few chunks of such a view, only to be read: the memory itself if the host can address it, or a copy."""
 
     def stream(self, own: bool) -> Stream:
         """`own` is a hint that this is one of a session's own streams, whose work is mostly awaited at once."""

@@ -1,5 +1,6 @@
 """Answers that have to wait for queued work."""
 
+import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from google.protobuf.message import Message
@@ -10,6 +11,21 @@ from opfarm_server.session.work import Work
 from opfarm_server.tensors import Buffer
 
 
+class Task:
+    """Work that the host does for one answer, on no stream."""
+
+    def __init__(self) -> None:
+        self.done = False
+        self.callbacks: list[Callable[[], None]] = []
+        self.abandoned = threading.Event()  # Nobody awaits the answer any more.
+
+    def finish(self) -> None:
+        """The caller holds the session's monitor."""
+        self.done = True
+        while self.callbacks:
+            self.callbacks.pop(0)()
+
+
 class LateAnswer:
     """Messages to produce once some work has finished. Until it is closed, its buffers stay as that work left them."""
 
@@ -17,7 +33,7 @@ class LateAnswer:
         self,
         monitor: Monitor,
         memory: Memory,
-        works: Iterable[Work],
+        works: Iterable[Work | Task],
         buffers: Collection[Buffer],
         produce: Callable[[], Iterable[Message]],
     ) -> None:
@@ -52,6 +68,9 @@ class LateAnswer:
 
     def close(self) -> None:
         with self._monitor:
+            for work in self._unfinished:
+                if isinstance(work, Task):
+                    work.abandoned.set()
             buffers, self._buffers = self._buffers, ()
             for buffer in buffers:
                 buffer.readers -= 1

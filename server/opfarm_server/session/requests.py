@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from google.protobuf.message import Message
 
 from opfarm_proto import dtypes
+from opfarm_proto.comparison import rules
 from opfarm_proto.errors import (
     PARAM_NULLPTR,
     DeviceFault,
@@ -20,7 +21,8 @@ from opfarm_proto.v1 import runtime_pb2 as pb
 from opfarm_server import operators
 from opfarm_server.backends.interface import Backend
 from opfarm_server.operators.declaration import Call, Parameter, Value
-from opfarm_server.session.answers import LateAnswer
+from opfarm_server.session.answers import LateAnswer, Task
+from opfarm_server.session.comparisons import Comparisons
 from opfarm_server.session.executors import Executor, Executors
 from opfarm_server.session.handles import Handles
 from opfarm_server.session.memory import Budget, Memory
@@ -47,6 +49,7 @@ class Session:
         self._queue = WorkQueue(backend, self._memory, self._monitor)
         self._transfers = Transfers(backend, self._memory, self._queue, self._monitor)
         self._executors = Executors(backend, self._memory, self._queue, self._monitor)
+        self._comparisons = Comparisons(backend, self._memory, self._queue, self._monitor)
         self._temporaries: list[Buffer] = []  # Made for the request in hand.
         self._failure_reported = False
 
@@ -85,6 +88,7 @@ class Session:
         with self._turn, self._monitor:
             for item in (*self._handles.pop_all(), *self._queue.streams):
                 self._give_up(item)
+            self._comparisons.close()
 
     def drain(self, timeout: float | None) -> bool:
         """After `end`, wait until the session has no work in flight and holds no memory."""
@@ -116,6 +120,12 @@ class Session:
             raise QuotaExceeded(f"a read may take the device's {capacity:,} bytes at most, not {view.nbytes:,}")
         header = pb.Chunk.Header(dtype=view.dtype, shape=view.shape)
         return self._late(self._queue.naming(view.buffer), (view.buffer,), lambda: self._transfers.read(view, header))
+
+    def _compare(self, request: pb.CompareRequest) -> LateAnswer:
+        rtol, atol = (getattr(request, name) if request.HasField(name) else None for name in ("rtol", "atol"))
+        options = rules.options(request.rule or "torch", rtol, atol, request.equal_nan)
+        task, answer = self._comparisons.begin(self._view(request.actual), self._view(request.golden), options)
+        return self._late((task,), (), lambda: answer)
 
     # Streams and events
 
@@ -237,7 +247,7 @@ class Session:
                 item.native.close()
 
     def _late(
-        self, works: Iterable[Work], buffers: Collection[Buffer], produce: Callable[[], Iterable[Message]]
+        self, works: Iterable[Work | Task], buffers: Collection[Buffer], produce: Callable[[], Iterable[Message]]
     ) -> LateAnswer:
         def messages() -> Iterator[Message]:
             try:

@@ -3,11 +3,15 @@
 import threading
 from functools import partial
 
+import numpy as np
+
+from opfarm_proto import dtypes
 from opfarm_server.backends.ascend import copies
 from opfarm_server.backends.ascend.blocks import Block
 from opfarm_server.backends.ascend.card import Card
 from opfarm_server.backends.ascend.plans import AscendPlan
 from opfarm_server.backends.ascend.streams import AscendStream
+from opfarm_server.backends.interface import Array
 from opfarm_server.operators.declaration import Call
 from opfarm_server.tensors import View
 
@@ -32,6 +36,9 @@ class AscendBackend:
     def read(self, view: View) -> bytes:
         self._enter()
         return copies.read(self._card, view)
+
+    def borrow(self, view: View) -> Array:
+        return np.frombuffer(self.read(view), dtypes.by_name(view.dtype)).reshape(view.shape)
 
     def stream(self, own: bool) -> AscendStream:
         self._enter()

@@ -1,0 +1,49 @@
+"""The request behind `Session.compare`."""
+
+from typing import Any
+
+from opfarm import _arrays
+from opfarm._handles import Tensor, refer, send_array
+from opfarm._link import Link, Turn
+from opfarm._requests import ask
+from opfarm_proto import dtypes
+from opfarm_proto.comparison import messages, rules
+from opfarm_proto.comparison.report import Report
+from opfarm_proto.v1 import runtime_pb2 as pb
+from opfarm_proto.wire import CHUNK_BYTES
+
+
+def compare(link: Link, actual: Any, golden: Any, options: rules.Options) -> Report:
+    actual, golden = _operands(actual, golden)
+    # Refused here, a pair of dtypes costs no upload.
+    rules.criteria(options, dtypes.name_of(actual.dtype), dtypes.name_of(golden.dtype))
+
+    def compose(turn: Turn) -> None:
+        references = [_reference(value, turn, link) for value in (actual, golden)]
+        turn.request().compare.CopyFrom(
+            pb.CompareRequest(actual=references[0], golden=references[1], **options._asdict())
+        )
+
+    return messages.from_message(ask(link, compose)[0].answer)
+
+
+def _operands(actual: Any, golden: Any) -> tuple[Any, Any]:
+    """Tensors or arrays. As for an operator, a number or list takes the other side's dtype where it fits."""
+    a, g = (side if isinstance(side, Tensor) else _arrays.as_array(side) for side in (actual, golden))
+    if _arrays.is_literal(actual) and not _arrays.is_literal(golden):
+        a = _arrays.beside(actual, dtypes.native(g.dtype))
+    elif _arrays.is_literal(golden) and not _arrays.is_literal(actual):
+        g = _arrays.beside(golden, dtypes.native(a.dtype))
+    return a, g
+
+
+def _reference(value: Any, turn: Turn, link: Link) -> pb.TensorRef:
+    reference = pb.TensorRef()
+    if isinstance(value, Tensor):
+        refer(value, reference, turn, link)
+    else:
+        reference.handle = turn.new_handle(temporary=True)
+        send_array(turn, reference.handle, value, dtypes.native(value.dtype))
+        if value.nbytes > CHUNK_BYTES // 2:
+            turn.flush()
+    return reference
