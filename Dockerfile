@@ -15,13 +15,13 @@ COPY client /usr/src/opfarm/client
 # The official Python images hold no bytecode for the standard library, and a read-only container cannot add it.
 RUN python3 -m venv --system-site-packages /opt/opfarm \
     && /opt/opfarm/bin/pip install --no-cache-dir /usr/src/opfarm \
-    && ln -s /opt/opfarm/bin/opfarm /usr/local/bin/opfarm \
     && python3 -m compileall -q -x '/(tests?|site-packages)/' \
         "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 COPY docker/healthcheck.py /opt/opfarm/
+COPY docker/launch.py /usr/local/bin/opfarm
 # The compose file's tests add pytest this way.
 ARG MORE_PACKAGES
-RUN chmod a+r /opt/opfarm/healthcheck.py \
+RUN chmod 755 /opt/opfarm/healthcheck.py /usr/local/bin/opfarm \
     && if [ -n "$MORE_PACKAGES" ]; then /opt/opfarm/bin/pip install --no-cache-dir $MORE_PACKAGES; fi
 # /dev/shm can be written even in a read-only container, so `opfarm drain` finds its secret there.
 ENV OPFARM_LISTEN=0.0.0.0:50051 XDG_STATE_HOME=/dev/shm

@@ -46,6 +46,12 @@ def test_the_cpu_image_conforms_read_only_without_compiling_and_stops_cleanly(cp
         assert docker("logs", name).endswith("stopped")
 
 
+def test_sigterm_during_the_imports_is_not_lost(cpu_image, tmp_path):
+    (tmp_path / "typer.py").write_text("import os, signal; os.kill(1, signal.SIGTERM); raise SystemExit(9)")
+    mount = ("--volume", f"{tmp_path / 'typer.py'}:/early/typer.py:ro", "--env", "PYTHONPATH=/early")
+    docker("run", "--rm", *mount, *INSECURE, cpu_image, code=0)
+
+
 def test_a_container_with_no_device_in_service_fails_its_health_check(cpu_image):
     with healthy("--read-only", *INSECURE, cpu_image, "opfarm", "serve", "--listen=[::]:50051") as (name, _):
         docker("exec", name, "opfarm", "drain")

@@ -156,7 +156,7 @@ class Runner:
         self, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if call.excinfo and call.excinfo.errisinstance(_NoSession) and hasattr(report, "wasxfail"):
+        if call.excinfo and call.excinfo.errisinstance(NoSession) and hasattr(report, "wasxfail"):
             report.outcome = "failed"  # The test never ran, so this is not the failure that it expects.
             del report.wasxfail
         self._blameless = self._blameless and report.passed
@@ -263,8 +263,10 @@ def _plainly() -> Iterator[None]:
     try:
         yield
     except Error as error:
-        raise _NoSession(f"opfarm: {type(error).__name__}: {error}", pytrace=False) from None
+        raise NoSession(f"opfarm: {type(error).__name__}: {error}", pytrace=False) from None
 
 
-class _NoSession(pytest.fail.Exception):  # type: ignore[name-defined,misc]
+class NoSession(pytest.fail.Exception):  # type: ignore[name-defined,misc]
     """Shown as its message alone, without a traceback through the plugin."""
+
+    __module__ = "builtins"  # So that pytest's summary gives its bare name.
