@@ -32,11 +32,13 @@ def until(condition):
 class ServerProcess:
     """`opfarm serve` on a free loopback port."""
 
-    def __init__(self, *flags, env=None):
+    def __init__(self, *flags, env=None, prefix=()):
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
         with self._log.open("w") as log:
-            self.process = subprocess.Popen([*OPFARM, "serve", "--listen", "127.0.0.1:0", *flags], stderr=log, env=env)
+            self.process = subprocess.Popen(
+                [*prefix, *OPFARM, "serve", "--listen", "127.0.0.1:0", *flags], stderr=log, env=env
+            )
         try:
             self.address = until(self._announced)[1]
         except BaseException:
@@ -68,7 +70,9 @@ class ServerProcess:
 def on_a_standin(folder, *flags, **options):
     """A stand-in for CANN and a server on it, which in the end must stop cleanly with no rule broken."""
     cann = StandIn(folder, **options)
-    server = ServerProcess("--backend", "ascend", "--devices", "0", "--memory", str(MEMORY), *flags, env=os.environ | cann.env)
+    server = ServerProcess(
+        "--backend", "ascend", "--devices", "0", "--memory", str(MEMORY), *flags, env=os.environ | cann.env
+    )
     try:
         yield cann, server
         cann.reset()

@@ -23,14 +23,14 @@ def setting(name: str, given: object) -> str | None:
     return os.environ.get(f"OPFARM_{name.upper()}") if given is None else str(given)
 
 
-def address_of(target: str) -> str:
+def address_of(target: str, tcp: bool = False) -> str:
     target = target.strip()
     if not target:
         raise InvalidArgument("the target is empty; give HOST:PORT, or unset OPFARM_TARGET for a private CPU server")
-    if target.startswith("unix:"):
+    if target.startswith("unix:") and not tcp:
         return target
     match = re.fullmatch(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?", target)
-    if not match or not 0 < int(match[2] or DEFAULT_PORT) < 65536:
+    if not match or match[1] == "unix" or not 0 < int(match[2] or DEFAULT_PORT) < 65536:
         raise InvalidArgument(f"{target!r} is not a target; give HOST:PORT, such as 127.0.0.1:{DEFAULT_PORT}")
     return f"{match[1]}:{match[2] or DEFAULT_PORT}"
 
@@ -52,19 +52,21 @@ class Route:
     address: str
     token: str | None = field(default=None, repr=False)
     ca: str | None = None
+    tls: bool | None = None  # Where another route has settled it.
 
     @classmethod
-    def to(cls, target: str | None, token: str | None = None, ca: object = None) -> "Route":
-        """Each falls back on its variable, and the target in the end on this machine's default port."""
+    def to(cls, target: str | None, token: str | None = None, ca: object = None) -> "list[Route]":
+        """One for each host that the target names. Arguments fall back on variables, and then on this machine."""
         target, token = setting("target", target), (setting("token", token) or "").strip()
         if not re.fullmatch(r"[!-~]{0,1000}", token):
             raise InvalidArgument("the token has spaces or other characters that no token has")
-        return cls(address_of("127.0.0.1" if target is None else target), token or None, setting("ca", ca) or None)
+        hosts = ("127.0.0.1" if target is None else target).split(",")
+        return [cls(address_of(host), token or None, setting("ca", ca) or None) for host in hosts]
 
     @property
     def uses_tls(self) -> bool:
         """A token never leaves this machine in clear text."""
-        return bool(self.ca or (self.token and not wire.is_local(self.address)))
+        return bool(self.ca or (self.token and not wire.is_local(self.address))) if self.tls is None else self.tls
 
     @property
     def metadata(self) -> tuple[tuple[str, str], ...]:

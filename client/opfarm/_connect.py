@@ -7,6 +7,7 @@ import os
 import threading
 import time
 import weakref
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -18,6 +19,7 @@ from opfarm._channel import Route, setting
 from opfarm._lease import Lease, request_for
 from opfarm._link import Link
 from opfarm._private import start_private_server
+from opfarm._queueing import acquire
 from opfarm._results import Device
 from opfarm._session import Session
 from opfarm_proto import wire
@@ -78,25 +80,28 @@ def connect(
     token: str | None = None,
     ca: str | os.PathLike[str] | None = None,
     memory: int | str | None = None,
+    labels: Mapping[str, str] | None = None,
 ) -> Session:
     """Open a session on the pool at `target` (HOST:PORT), or with none on a private server of this process's own.
 
-    `soc` and `backend` select the device; a private server emulates that chip family. The session shares its device
-    unless it is `exclusive`. It waits its turn by `priority` (0) for up to `wait` seconds (600). `ca` is the PEM file
-    that vouches for the server's certificate, and `memory` the most that the session may hold. Each argument falls
-    back on its OPFARM_* variable.
+    A target may name several hosts of one pool, with commas between, to fail over among.
+
+    `soc`, `backend` and `labels` select the device; a private server emulates that chip family. The session shares
+    its device unless it is `exclusive`. It waits its turn by `priority` (0) for up to `wait` seconds (600). `ca` is
+    the PEM file that vouches for the server's certificate, and `memory` the most that the session may hold. Each
+    argument falls back on its OPFARM_* variable.
     """
-    request, size = request_for(soc, backend, priority, wait), setting("memory", memory) or None
+    request, size = request_for(soc, backend, priority, wait, labels), setting("memory", memory) or None
     request.exclusive, request.memory = _switch("exclusive", exclusive), parse_size(size) if size else 0
     private = setting("target", target) is None
     _channel.check_not_forked()
     connection = _Connection()
     try:
         if private:
-            route = start_private_server(connection, request.backend or "cpu", request.soc, size)
+            routes = [start_private_server(connection, request.backend or "cpu", request.soc, size)]
         else:
-            route = Route.to(target, token, ca)
-        session = _open(connection, route, request, "the private server" if private else route.address)
+            routes = Route.to(target, token, ca)
+        session = _open(connection, *acquire(connection, routes, request, "the private server" if private else None))
     except BaseException:
         connection.disconnect()
         raise
@@ -104,18 +109,15 @@ def connect(
     return session
 
 
-def _open(connection: _Connection, route: Route, request: pb.OpenSessionRequest, name: str) -> Session:
-    channel = connection.enter_context(route.open())
-    lease = Lease(route, channel, request, name)
-    connection.callback(lease.close)
-    grant = lease.await_grant()
+def _open(connection: _Connection, route: Route, channel: grpc.Channel, lease: Lease, grant: pb.Grant) -> Session:
     channel = _direct_channel(connection, route, grant) or channel
     metadata = (*route.metadata, (wire.SESSION_KEY, grant.session_id))
-    link = Link(channel, metadata, partial(_explain, lease, name), lease.close)
+    link = Link(channel, metadata, partial(_explain, lease), lease.close)
     connection.callback(link.close, SessionLost("the session was closed"))
     lease.watch(link.close)
-    chip, cann_version = grant.device.chip or None, grant.device.cann_version or None
-    device = Device(grant.device.backend, grant.device.soc, grant.device.index, chip, cann_version, grant.device.memory)
+    got = grant.device
+    chip, cann_version, host = got.chip or None, got.cann_version or None, got.host or None
+    device = Device(got.backend, got.soc, got.index, chip, cann_version, got.memory, host, dict(got.labels))
     return Session(link, device, connection.disconnect)
 
 
@@ -134,8 +136,8 @@ def _direct_channel(connection: _Connection, route: Route, grant: pb.Grant) -> g
         return None
 
 
-def _explain(lease: Lease, name: str, failure: grpc.RpcError) -> Error:
-    return lease.reason if lease.ended.wait(_REASON_SECONDS) else _channel.lost(name, failure)
+def _explain(lease: Lease, failure: grpc.RpcError) -> Error:
+    return lease.reason if lease.ended.wait(_REASON_SECONDS) else _channel.lost(lease.name, failure)
 
 
 def _switch(name: str, given: bool | None) -> bool:

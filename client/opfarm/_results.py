@@ -1,6 +1,7 @@
 """The plain values that a session returns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from opfarm_proto.errors import DeviceFault
 
@@ -17,11 +18,14 @@ class Device:
     chip: str | None
     cann_version: str | None
     memory: int
+    host: str | None = None  # In a pool of many hosts.
+    labels: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def __str__(self) -> str:
+        place = f"device {self.index}" + (f" of {self.host}" if self.host else "")
         if self.backend == "cpu":
-            return f"CPU back end with the rules of {self.soc} (device {self.index})"
-        return f"{self.chip} with CANN {self.cann_version} (device {self.index})"
+            return f"CPU back end with the rules of {self.soc} ({place})"
+        return f"{self.chip} with CANN {self.cann_version} ({place})"
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ def wait(attempt: Callable[[float], object], timeout: float | None = None) -> bo
     return True
 
 
-def interruptibly(blocking: Callable[[], T]) -> T:
-    """Make a call that blocks. After Ctrl-C it goes on in the background, for the caller's clean-up to end."""
+def interruptibly(blocking: Callable[[], T], check: Callable[[], None] = lambda: None) -> T:
+    """Make a blocking call. After Ctrl-C, or an error from `check`, it goes on until the caller's clean-up ends it."""
     outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
 
     def run() -> None:
@@ -33,5 +33,6 @@ def interruptibly(blocking: Callable[[], T]) -> T:
             outcome.set_exception(error)
 
     threading.Thread(target=run, name="opfarm-wait", daemon=True).start()
-    wait(lambda seconds: concurrent.futures.wait([outcome], seconds).done)
+    while not concurrent.futures.wait([outcome], _SLICE_SECONDS).done:
+        check()
     return outcome.result()

@@ -30,6 +30,9 @@ class Device:
     def open_session(self, session_id: str, memory: int) -> None:
         self._sessions[session_id] = Session(self._backend, self._budget, memory or self._budget.capacity)
 
+    def holds(self, session_id: str) -> bool:
+        return session_id in self._sessions
+
     def session(self, session_id: str) -> Session:
         if session := self._sessions.get(session_id):
             return session

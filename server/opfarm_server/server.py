@@ -7,16 +7,18 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 from opfarm_kernels.host import memory_limit
 from opfarm_proto.errors import Error, InvalidArgument
+from opfarm_proto.labels import parse_labels
 from opfarm_proto.machine import owner_secret_file
 from opfarm_proto.units import parse_numbers, parse_size
 from opfarm_server import chips
 from opfarm_server.backends.ascend import install
 from opfarm_server.backends.choice import choose, open_backend
 from opfarm_server.backends.interface import Backend
+from opfarm_server.cluster.joining import Cluster
 from opfarm_server.pool.pool import Pool
 from opfarm_server.pool.workers import LocalWorker, RemoteWorker, Worker, count_cards
 from opfarm_server.services.pool import PoolService
@@ -71,9 +73,21 @@ class Server:
         port = undo.enter_context(closing(Port(settings, runtime)))
         for address in () if in_process else addresses.values():
             check_free(address)  # Or it would pass for a fault of the device.
-        pool = Pool(_host_numbers(settings, indices), start_worker, settings.max_lease or None, port.access.is_revoked)
+        labels = parse_labels(settings.labels or "")
+        if reserved := labels.keys() & {"chip", "cann", "host"}:
+            raise InvalidArgument(f"the label {min(reserved)!r} is set by opfarm itself")
+        arguments: dict[str, Any] = {
+            "devices": _host_numbers(settings, indices),
+            "start": start_worker,
+            "longest_lease": settings.max_lease or None,
+            "access": port.access,
+            "labels": labels,
+        }
+        cluster = None if settings.etcd is None else Cluster(settings, port, **arguments)
+        pool = cluster.member if cluster else Pool(**arguments)
         pool.on_health = port.set_serving
-        port.grpc.add_generic_rpc_handlers([PoolService(pool, port.access).handler()])
+        service = cluster.pool_service if cluster else PoolService(pool, port.access)
+        port.grpc.add_generic_rpc_handlers([service.handler()])
         if settings.metrics:
             from opfarm_server.pool.metrics import serve_metrics
 
@@ -82,6 +96,8 @@ class Server:
         pool.start()
         if not settings.private and not settings.tokens:
             _leave_secret(settings.secret, port.address, undo)
+        if cluster:
+            cluster.join(undo)
         port.grpc.start()
         self.address, self.status = port.address, pool.status
 

@@ -27,12 +27,23 @@ class Settings:
     metrics: str | None = None
     max_lease: float = 0  # Seconds. For this and the next, 0 is no limit.
     op_timeout: int = 600
+    labels: str | None = None
+    etcd: str | None = None
+    pool: str = "default"
+    advertise: str | None = None
+    etcd_ca: str | None = None
+    etcd_cert: str | None = None
+    etcd_key: str | None = None
+    tls_ca: str | None = None
+    peer_token: str | None = None
     private: bool = False  # Nobody gets in without the secret.
     secret: str = field(default_factory=lambda: secrets.token_hex(32), repr=False)
 
     def check(self) -> None:
         if bool(self.tls_cert) != bool(self.tls_key):
             raise InvalidArgument("TLS needs both --tls-cert and --tls-key")
+        if self.etcd is None and (self.advertise or self.peer_token or self.etcd_ca or self.etcd_cert):
+            raise InvalidArgument("--advertise, --peer-token and the --etcd-* flags need --etcd")
         if not self.private:
             split_address(self.listen)
         if not (self.insecure or wire.is_local(self.listen) or (self.tls_cert and self.tokens)):

@@ -33,6 +33,8 @@ def _serve(given: dict[str, Any]) -> Iterator[dict[str, Any]]:
     settings = Settings(**given["settings"])
     with closing(Device(open_backend(settings, given["index"]), self_test=True)) as device:
         port = Port(settings, runtime_handler(device.session))
+        if settings.etcd:
+            port.access.is_ticket = device.holds
         worker_pb2_grpc.add_WorkerServicer_to_server(_Control(device), port.grpc)  # type: ignore[no-untyped-call]
         # The supervisor needs no certificate to reach a port that only this host can.
         inner = port.address if port.address.startswith("unix:") else port.listen("127.0.0.1:0")

@@ -22,9 +22,9 @@ NO_PROXY = [("grpc.enable_http_proxy", 0)]
 class Farm(ServerProcess):
     """A pool on the CPU, or on the stand-in `cann`. `token` is an admin's, if it has tokens."""
 
-    def __init__(self, devices, *flags, cann=None, env=(), token=None, ca=None):
+    def __init__(self, devices, *flags, cann=None, env=(), token=None, ca=None, prefix=()):
         flags = ("--backend", "ascend" if cann else "cpu", "--devices", devices, "--memory", str(MEMORY), *flags)
-        super().__init__(*map(str, flags), env=os.environ | (cann.env if cann else {}) | dict(env))
+        super().__init__(*map(str, flags), env=os.environ | (cann.env if cann else {}) | dict(env), prefix=prefix)
         self.cann, self.ca = cann, ca
         self.channel = self.channel_to(self.address)
         self.stub = PoolStub(self.channel)

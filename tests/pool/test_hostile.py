@@ -53,7 +53,10 @@ def generate(message, dice):
         repeated = hasattr(value, "append")
         for _ in range(dice.choice((1, 1, 2, 3, 6, 12)) if repeated else 1):
             try:
-                if field.message_type:
+                if field.message_type and field.message_type.GetOptions().map_entry:
+                    key, item = (scalar(each, dice) for each in field.message_type.fields)
+                    value[key] = item
+                elif field.message_type:
                     generate(value.add() if repeated else value, dice)
                 elif repeated:
                     value.append(scalar(field, dice))

@@ -116,7 +116,7 @@ def test_a_client_ignores_a_proxy_for_loopback_and_loads_no_server_code(server, 
 
 
 def test_all_lists_the_public_names_and_every_error_has_one_base():
-    assert set(opfarm.__all__) == {name for name in dir(opfarm) if not name.startswith("_")} | {"__version__"}
+    assert set(opfarm.__all__) == {name for name in dir(opfarm) if name[0].isalpha()} | {"__version__"}
     assert all(hasattr(opfarm, name) for name in opfarm.__all__)
     for cls in (value for value in vars(opfarm).values() if isinstance(value, type)):
         assert issubclass(cls, opfarm.Error) == issubclass(cls, BaseException)

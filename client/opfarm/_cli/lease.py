@@ -16,6 +16,7 @@ from opfarm import _keeper
 from opfarm._channel import Route
 from opfarm._cli.options import TARGET_HELP, Ca
 from opfarm._lease import Lease, request_for
+from opfarm._queueing import acquire
 from opfarm_proto.errors import InvalidArgument
 from opfarm_proto.machine import boot_id
 from opfarm_proto.v1 import pool_pb2 as pb
@@ -37,10 +38,10 @@ def lease(
     """Run a command on this host with cards of the pool, and exit with its exit code."""
     if sys.platform != "linux":
         raise InvalidArgument("`opfarm lease` works only on Linux, as CANN does")
-    route, request = Route.to(target, ca=ca), request_for(soc, backend, priority, wait)
+    routes, request = Route.to(target, ca=ca), request_for(soc, backend, priority, wait, None)
     request.cards, request.machine = cards, boot_id()
-    with route.open() as channel, contextlib.closing(Lease(route, channel, request, route.address)) as held:
-        grant = held.await_grant()
+    with contextlib.ExitStack() as undo:
+        route, _, held, grant = acquire(undo, routes, request, None)
         held.watch(lambda reason: None)
         if grant.device.backend == "cpu":
             print("opfarm: this pool's devices are virtual ones on the CPU, not cards", file=sys.stderr)

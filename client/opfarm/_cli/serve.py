@@ -50,6 +50,23 @@ def serve(
     op_timeout: Annotated[
         int, _option("op-timeout", "SECONDS", "An operator that runs longer has hung. 0 is never.", min=0, max=10**6)
     ] = 600,
+    labels: Annotated[
+        str | None, _option("labels", "LIST", "What callers may ask for, such as rack=7,team=nlp.")
+    ] = None,
+    etcd: Annotated[str | None, _option("etcd", "URLS", "Join other hosts in one pool, through this etcd.")] = None,
+    pool: Annotated[str, _option("pool", "NAME", "Which pool in that etcd.")] = "default",
+    advertise: Annotated[
+        str | None, _option("advertise", "HOST:PORT", "Where others reach this host. By default --listen.")
+    ] = None,
+    etcd_ca: Annotated[str | None, _option("etcd-ca", "FILE", "The authority to trust for etcd.")] = None,
+    etcd_cert: Annotated[str | None, _option("etcd-cert", "FILE", "The PEM client certificate for etcd.")] = None,
+    etcd_key: Annotated[str | None, _option("etcd-key", "FILE", "Its PEM key.")] = None,
+    tls_ca: Annotated[
+        str | None, _option("tls-ca", "FILE", "The authority to trust for other hosts. By default --tls-cert.")
+    ] = None,
+    peer_token: Annotated[
+        str | None, _option("peer-token", "FILE", "Holds the admin's token to show other hosts.")
+    ] = None,
 ) -> None:
     """Serve this host's devices until SIGTERM or Ctrl-C."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Opening cards can take a while.

@@ -3,7 +3,8 @@
 import contextlib
 import json
 import time
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Annotated, Any
 
@@ -18,6 +19,8 @@ from typer import Option
 
 from opfarm._channel import Route
 from opfarm._cli.options import Ca, Target
+from opfarm_proto import wire
+from opfarm_proto.errors import Unavailable
 from opfarm_proto.holders import printable
 from opfarm_proto.units import format_size
 from opfarm_proto.v1 import pool_pb2 as pb
@@ -34,61 +37,84 @@ def status(
     ca: Ca = None,
 ) -> None:
     """Show the devices, who holds them, and who waits."""
-
-    route, console = Route.to(target, ca=ca), Console()
-    state = call_pool(route, "GetStatus", pb.GetStatusRequest())
+    routes, console = Route.to(target, ca=ca), Console()
+    state = call_pool(routes, "GetStatus", pb.GetStatusRequest())
     live = Live(console=console, auto_refresh=False) if watch and console.is_terminal and not as_json else None
     with contextlib.suppress(KeyboardInterrupt), live or contextlib.nullcontext():
         while True:
             if as_json:
                 print(json.dumps(_plain(state), indent=None if watch else 2), flush=True)
             elif live:
-                live.update(_page(route, state), refresh=True)
+                live.update(_page(state), refresh=True)
             else:
-                console.print(_page(route, state))
+                console.print(_page(state))
             if not watch:
                 return
             time.sleep(_REFRESH_SECONDS)
-            state = call_pool(route, "GetStatus", pb.GetStatusRequest())
+            state = call_pool(routes, "GetStatus", pb.GetStatusRequest())
 
 
-def call_pool(route: Route, method: str, request: Message) -> Any:
-    with route.open() as channel:
-        try:
-            stub = PoolStub(channel)  # type: ignore[no-untyped-call]
-            return getattr(stub, method)(request, metadata=route.metadata, timeout=_CALL_SECONDS)
-        except grpc.RpcError as failure:
-            raise route.unreachable(failure) from None
+def call_pool(routes: Sequence[Route], method: str, request: Message) -> Any:
+    """The answer of the first host that gives one."""
+    troubles = []
+    for route in routes:
+        with route.open() as channel:
+            try:
+                stub = PoolStub(channel)  # type: ignore[no-untyped-call]
+                return getattr(stub, method)(request, metadata=route.metadata, timeout=_CALL_SECONDS)
+            except grpc.RpcError as failure:
+                if wire.from_call(failure):
+                    raise route.unreachable(failure) from None
+                troubles.append(str(route.unreachable(failure)))
+    raise Unavailable("; ".join(troubles))
 
 
 def _plain(value: Any) -> Any:
     """Unlike protobuf's own JSON, this has every field, and numbers as numbers."""
     if isinstance(value, Message):
         return {field.name: _plain(getattr(value, field.name)) for field in value.DESCRIPTOR.fields}
+    if isinstance(value, Mapping):
+        return dict(value)
     return value if isinstance(value, str | int | float) else [_plain(item) for item in value]
 
 
-def _page(route: Route, state: pb.Status) -> RenderableType:
+def _page(state: pb.Status) -> RenderableType:
+    def place(host: str, indices: Iterable[int]) -> str:
+        return f"{host} {','.join(map(str, indices))}".strip()
 
+    labels = {each.device.host: dict(each.device.labels) for each in state.devices}
+    hosts = [
+        (
+            host.address,
+            host.trouble or ("serving" if host.serving else "not serving") + ", leader" * host.leader,
+            host.server_version,
+            ",".join(
+                f"{name}={value}" for name, value in sorted(labels.get(host.address, {}).items()) if name != "host"
+            ),
+        )
+        for host in state.hosts
+    ]
+    holding = Counter((lease.host, index) for lease in state.holders for index in lease.devices)
     devices = [
         (
-            each.device.index,
+            place(each.device.host, [each.device.index]),
             f"{each.device.chip}, CANN {each.device.cann_version}" if each.device.chip else f"CPU as {each.device.soc}",
             each.state + ", drained" * each.drained,
             f"{format_size(each.memory_used)} of {format_size(each.device.memory)}",
-            sum(each.device.index in lease.devices for lease in state.holders),
+            holding[each.device.host, each.device.index],
             f"{each.faults}: {each.last_fault}" if each.faults else "",
         )
         for each in state.devices
     ]
     holders = [
-        (lease.id, ",".join(map(str, lease.devices)), *_lease(lease), format_size(lease.memory_used))
+        (lease.id, place(lease.host, lease.devices), *_lease(lease), format_size(lease.memory_used))
         for lease in state.holders
     ]
     queue = [(lease.id, place, *_lease(lease), lease.priority) for place, lease in enumerate(state.queue, 1)]
-    heading = f"{route.address} (opfarm {state.server_version}) is {'serving' if state.serving else 'not serving'}"
+    heading = f"The pool (opfarm {state.server_version}) is {'serving' if state.serving else 'not serving'}"
     return Group(
-        Text(printable(heading), "bold"),
+        Text(printable(heading + (f"; {state.etcd_trouble}" if state.etcd_trouble else "")), "bold"),
+        *([table_of(("Host", "State", "Version", "Labels"), hosts)] if hosts else []),
         table_of(("Device", "Chip", "State", "Memory", "Holders", "Faults"), devices),
         table_of(("Lease", "Devices", "Kind", "Holder", "Job", "Held", "Memory"), holders)
         if holders
@@ -104,7 +130,6 @@ def _lease(lease: pb.Status.Lease) -> tuple[object, ...]:
 
 
 def table_of(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> RenderableType:
-
     table = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(printable(str(cell))) for cell in row))

@@ -1,6 +1,7 @@
 """Opens sessions where the options say: on a pool, or on a private server or container that it starts once."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from opfarm._channel import Route, setting
@@ -53,7 +54,7 @@ class Server:
         if target is not None and image is not None:
             raise InvalidArgument(f"both the target {target!r} and the image {image!r} are set; give one")
         if target is not None:
-            return Route.to(target, ca=self._options.ca or "")
+            return replace(Route.to(target, ca=self._options.ca or "")[0], address=target)  # It may name several.
         if image is not None:
             return Route(self._undo.enter_context(container(image, soc=self._soc, backend=self._backend)).target)
         return start_private_server(self._undo, self._backend or "cpu", self._soc, setting("memory", None) or None)

@@ -25,18 +25,26 @@ class Lease:
     """Its pool's lock guards it."""
 
     want: Want
-    kind: Literal["shared", "exclusive", "cards"]
-    holder: pb.Holder
+    request: pb.OpenSessionRequest
     token: Token
+    claimed: bool = True  # False while a waiter from another host is on its way to it.
     session_id: str = field(default_factory=lambda: secrets.token_hex(16))
     since: float = field(default_factory=time.monotonic)
     slots: tuple[Slot, ...] = ()
     # For its caller. An error or None is the last.
     updates: queue.SimpleQueue[pb.SessionUpdate | Error | None] = field(default_factory=queue.SimpleQueue)
-    told: tuple[int, ...] = ()  # Its place and those ahead of it, as it last heard them.
+    queued: pb.Queued | None = None  # Its place and those ahead of it, as last worked out.
     ended: threading.Event = field(default_factory=threading.Event)
     reason: Error | None = None  # None where the caller itself ended it.
     processes: set[psutil.Process] = field(default_factory=set)
+
+    @property
+    def holder(self) -> pb.Holder:
+        return self.request.holder
+
+    @property
+    def kind(self) -> Literal["shared", "exclusive", "cards"]:
+        return "cards" if self.request.cards else "exclusive" if self.want.exclusive else "shared"
 
     @property
     def state(self) -> str:
@@ -46,9 +54,11 @@ class Lease:
     def seconds(self) -> float:
         return time.monotonic() - self.since
 
-    def describe(self) -> pb.Status.Lease:
+    def describe(self, host: str) -> pb.Status.Lease:
         return pb.Status.Lease(
             id=self.want.id,
+            host=host,
+            arrival=self.want.arrival,
             holder=self.holder,
             kind=self.kind,
             state=self.state,

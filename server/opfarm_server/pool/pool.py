@@ -2,25 +2,35 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 
 import psutil
 
 from opfarm_proto import __version__
 from opfarm_proto.child import STOP_SECONDS
-from opfarm_proto.errors import Error, InvalidArgument, PoolTimeout, QuotaExceeded, SessionLost, TokenRefused
-from opfarm_proto.holders import describe_holder
+from opfarm_proto.errors import (
+    Error,
+    ImpossibleRequest,
+    InvalidArgument,
+    PoolTimeout,
+    QuotaExceeded,
+    SessionLost,
+    TokenRefused,
+)
 from opfarm_proto.tokens import Token
 from opfarm_proto.v1 import pool_pb2 as pb
 from opfarm_server import limits
 from opfarm_server.pool import tenure
-from opfarm_server.pool.admission import admit
+from opfarm_server.pool.admission import check_quotas, impossibility, tidy, want_of
 from opfarm_server.pool.journal import Journal
 from opfarm_server.pool.leases import Lease
-from opfarm_server.pool.scheduler import schedule, suits
+from opfarm_server.pool.scheduler import Offer, Want, schedule, suits
 from opfarm_server.pool.slots import Slot
 from opfarm_server.pool.workers import Worker
+from opfarm_server.services.access import Access
 
+CLOCK_SLACK_SECONDS = 2  # A process's start is known only roughly.
 _TICK_SECONDS = 1.0
 _SHOWN_AHEAD = 3
 
@@ -33,15 +43,19 @@ class Pool:
         devices: dict[int, int],
         start: Callable[[int, Callable[[], None]], Worker],
         longest_lease: float | None,
-        is_revoked: Callable[[Token], bool],
+        access: Access,
+        labels: dict[str, str],
+        address: str = "",
     ) -> None:
         """`devices` gives each index the number by which the host's other programs know that card."""
+        self.address = address  # By which the other hosts of a larger pool know this one.
+        self._labels = labels
         self.lock = threading.Condition()
         self.journal = Journal()
         self.on_health: Callable[[bool], None] = lambda serving: None
         self._host_numbers = devices
         self._longest_lease = longest_lease
-        self._is_revoked = is_revoked
+        self._access = access
         self._slots = {index: Slot(index, self, start) for index in devices}
         self._numbers = itertools.count(1)
         self._waiting: dict[int, Lease] = {}
@@ -83,9 +97,11 @@ class Pool:
             if self._closed.is_set():
                 raise SessionLost("the server is shutting down")
             try:
-                lease = admit(
-                    next(self._numbers), request, token, [s.offer() for s in self._slots.values()], self._leases()
-                )
+                kept = tidy(request, token)
+                lease = Lease(want_of(next(self._numbers), self._arrival(request, token), kept), kept, token)
+                if error := self._impossibility(lease.want):
+                    raise error
+                check_quotas(lease.want, token, self._leases())
                 self._waiting[lease.want.id] = lease
                 self.changed()
                 if not lease.slots and len(self._waiting) > limits.WAITERS:
@@ -95,31 +111,31 @@ class Pool:
                 self.journal.counts["refusal"] += 1
                 raise
             if not lease.slots:
-                queue = self._queue()
-                self._tell_place(queue, queue.index(lease))
+                self._tell_places(lease)
         return lease
+
+    def claim(self, ticket: str) -> Lease:
+        raise SessionLost("the ticket has expired")
 
     def leave(self, lease: Lease) -> None:
         with self.lock:
             self.end(lease, None)
 
     def time_out(self, lease: Lease, patient: bool) -> bool:
-        """End a wait that has run out. False if it is `patient` and a suitable device is being handed back."""
+        """End a wait that has run out. False if it is `patient` and a grant may be about to come."""
         with self.lock:
             if lease.state != "waiting":
                 return True
-            slots = [slot for slot in self._slots.values() if suits(slot.offer(), lease.want)]
-            if patient and any(other.state == "ending" for slot in slots for other in slot.leases):
+            if patient and self.is_expecting(lease):
                 return False
-            place = self._queue().index(lease) + 1
             self.journal.note_lease("timeout", lease, waited=round(lease.seconds, 3))
-            self.end(
-                lease,
-                PoolTimeout(
-                    f"no device came free in {lease.seconds:.1f} s (place {place} in the queue); {_why(slots)}"
-                ),
-            )
+            place = f" (place {lease.queued.place} in the queue)" if lease.queued else ""
+            why = "".join(f"; {slot.why_busy()}" for slot in self._suitable(lease)[:_SHOWN_AHEAD])
+            self.end(lease, PoolTimeout(f"no device came free in {lease.seconds:.1f} s{place}{why}"))
             return True
+
+    def holds(self, session_id: str) -> bool:
+        return session_id in self._holding
 
     def worker_of(self, session_id: str) -> Worker:
         lease = self._holding.get(session_id)
@@ -135,7 +151,9 @@ class Pool:
             lease = self._holding.get(session_id)
             if not lease or lease.kind != "cards" or lease.ended.is_set():
                 raise SessionLost("no such lease of whole cards")
-            lease.processes = processes
+            # An older process is not the command's, and naming one must not keep the cards out for good.
+            granted = time.time() - lease.seconds - CLOCK_SLACK_SECONDS
+            lease.processes = {process for process in processes if process.create_time() > granted}
 
     def status(self) -> pb.Status:
         with self.lock:
@@ -143,9 +161,12 @@ class Pool:
                 server_version=__version__,
                 serving=self._serving,
                 devices=[slot.describe() for slot in self._slots.values()],
-                holders=[lease.describe() for lease in self._holding.values()],
-                queue=[lease.describe() for lease in self._queue()],
+                holders=[lease.describe(self.address) for lease in self._holding.values()],
+                queue=[lease.describe(self.address) for lease in self._queue()],
             )
+
+    def devices(self) -> list[pb.Device]:
+        return [slot.device for slot in self._slots.values()]
 
     # For admins
 
@@ -182,18 +203,45 @@ class Pool:
         self.changed()
 
     def changed(self) -> None:
-        """Make every grant that has become possible."""
-        offers = [slot.offer() for slot in self._slots.values() if slot.in_service]
-        for number, indices in schedule(offers, (lease.want for lease in self._waiting.values())).items():
-            self._grant(self._waiting.pop(number), tuple(self._slots[index] for index in indices))
-        if self._serving != bool(offers):
-            self._serving = bool(offers)
+        self._dispatch()
+        if self._serving != any(slot.in_service for slot in self._slots.values()):
+            self._serving = not self._serving
             self.on_health(self._serving)
         self.lock.notify_all()
 
-    def _grant(self, lease: Lease, slots: tuple[Slot, ...]) -> None:
-        waited = lease.seconds
+    def labelled(self, device: pb.Device) -> pb.Device:
+        own = {"chip": device.chip, "cann": device.cann_version, "host": self.address}
+        whole = pb.Device(
+            host=self.address, labels={name: value for name, value in (self._labels | own).items() if value}
+        )
+        whole.MergeFrom(device)
+        return whole
+
+    def is_expecting(self, lease: Lease) -> bool:
+        return any(other.state == "ending" for slot in self._suitable(lease) for other in slot.leases)
+
+    def _arrival(self, request: pb.OpenSessionRequest, token: Token) -> int:
+        """On one host, the leases' numbers tell it."""
+        return 0
+
+    def _impossibility(self, want: Want) -> ImpossibleRequest | None:
+        return impossibility(want, [slot.offer() for slot in self._slots.values()])
+
+    def _suitable(self, lease: Lease) -> list[Slot]:
+        return [slot for slot in self._slots.values() if suits(slot.offer(), lease.want)]
+
+    def _offers(self) -> list[Offer]:
+        return [slot.offer() for slot in self._slots.values() if slot.in_service]
+
+    def _dispatch(self) -> None:
+        """Make every grant that has become possible."""
+        for number, indices in schedule(self._offers(), (lease.want for lease in self._waiting.values())).items():
+            self._grant(self._waiting[number], indices)
+
+    def _grant(self, lease: Lease, indices: tuple[int, ...]) -> None:
+        waited, slots = lease.seconds, tuple(self._slots[index] for index in indices)
         lease.slots, lease.since = slots, lease.since + waited
+        self._waiting.pop(lease.want.id, None)
         self._holding[lease.session_id] = lease
         for slot in slots:
             slot.leases.add(lease)
@@ -207,15 +255,25 @@ class Pool:
     def _queue(self) -> list[Lease]:
         return sorted(self._waiting.values(), key=lambda lease: lease.want.rank)
 
-    def _tell_place(self, queue: list[Lease], index: int) -> None:
-        lease = queue[index]
-        ahead = queue[max(index - _SHOWN_AHEAD, 0) : index] or list(self._holding.values())[:_SHOWN_AHEAD]
-        told = (index, *(other.want.id for other in ahead))
-        if told != lease.told:
-            lease.told = told
-            lease.updates.put(
-                pb.SessionUpdate(queued=pb.Queued(place=index + 1, ahead=[other.holder for other in ahead]))
-            )
+    def _places(self, only: Lease | None) -> Iterator[tuple[Lease, pb.Queued]]:
+        queue = self._queue()
+        for index in [queue.index(only)] if only else range(len(queue)):
+            ahead = queue[max(index - _SHOWN_AHEAD, 0) : index] or list(self._holding.values())[:_SHOWN_AHEAD]
+            yield queue[index], pb.Queued(place=index + 1, ahead=[other.holder for other in ahead])
+
+    def _tell_places(self, newcomer: Lease | None) -> None:
+        for lease, queued in self._places(newcomer):
+            if queued != lease.queued:
+                lease.queued = queued
+                lease.updates.put(pb.SessionUpdate(queued=queued))
+
+    def _sweep(self) -> None:
+        leases = self._leases()
+        revoked = set(filter(self._access.is_revoked, {lease.token for lease in leases}))
+        for lease in leases if revoked else ():
+            if lease.token in revoked:
+                self.end(lease, TokenRefused(f"the token {lease.token.name!r} was revoked"))
+        self._tell_places(None)
 
     # On threads of their own
 
@@ -238,20 +296,4 @@ class Pool:
     def _tick(self) -> None:
         while not self._closed.wait(_TICK_SECONDS):
             with self.lock:
-                leases = self._leases()
-                revoked = set(filter(self._is_revoked, {lease.token for lease in leases}))
-                for lease in leases if revoked else ():
-                    if lease.token in revoked:
-                        self.end(lease, TokenRefused(f"the token {lease.token.name!r} was revoked"))
-                queue = self._queue()
-                for index in range(len(queue)):
-                    self._tell_place(queue, index)
-
-
-def _why(slots: list[Slot]) -> str:
-    def busy(slot: Slot) -> str:
-        holders = [describe_holder(lease.holder) for lease in itertools.islice(slot.leases, 1)]
-        state = "drained" if slot.drained else f"held by {holders[0]}" if holders else slot.state
-        return f"device {slot.index} is {state}"
-
-    return "; ".join(map(busy, slots[:_SHOWN_AHEAD]))
+                self._sweep()

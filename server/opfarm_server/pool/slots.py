@@ -8,8 +8,10 @@ from collections.abc import Callable
 from typing import Protocol
 
 from opfarm_proto.errors import DeviceFault, Error
+from opfarm_proto.holders import describe_holder
 from opfarm_proto.v1 import pool_pb2 as pb
 from opfarm_server import limits
+from opfarm_server.pool.admission import offer_of
 from opfarm_server.pool.journal import Journal
 from opfarm_server.pool.leases import Lease
 from opfarm_server.pool.scheduler import Offer
@@ -25,6 +27,8 @@ class Owner(Protocol):
     journal: Journal
 
     def changed(self) -> None: ...
+
+    def labelled(self, device: pb.Device) -> pb.Device: ...
 
     def end(self, lease: Lease, reason: Error | None) -> None: ...
 
@@ -65,7 +69,7 @@ class Slot:
     def offer(self) -> Offer:
         taken = not self.worker or any(lease.want.exclusive for lease in self.leases)
         places = 0 if taken else limits.SESSIONS - len(self.leases)
-        return Offer(self.index, self.device.soc, self.device.backend, self.device.memory, len(self.leases), places)
+        return offer_of(self.device, len(self.leases), places)
 
     def describe(self) -> pb.Status.DeviceStatus:
         return pb.Status.DeviceStatus(
@@ -77,6 +81,10 @@ class Slot:
             last_fault=str(self.last_fault or ""),
             worker_pid=self.worker.pid if self.worker else 0,
         )
+
+    def why_busy(self) -> str:
+        holder = next((f"held by {describe_holder(lease.holder)}" for lease in self.leases), None)
+        return f"device {self.index} is {'drained' if self.drained else holder or self.state}"
 
     def wake(self) -> None:
         self._wake.set()
@@ -107,7 +115,7 @@ class Slot:
                 self._wake.wait(0 if self._closing else _PAUSE_AFTER_A_FAILED_START)
                 continue
             with self._pool.lock:
-                self.worker, self.device = worker, worker.description
+                self.worker, self.device = worker, self._pool.labelled(worker.description)
                 self._pool.changed()
             trouble = self._watch(worker)
             if trouble:

@@ -18,6 +18,9 @@ ANYONE = Token("")
 
 _HEALTH = "/grpc.health.v1.Health/"
 _OWNERS_ONLY = "/opfarm.v1.Worker/"
+_ADMINS_ONLY = "/opfarm.v1.Cluster/"
+# A waiter that another host sent here has a ticket in place of its token.
+_OPEN_TO_TICKETS = ("/opfarm.v1.Runtime/", "/opfarm.v1.Pool/OpenSession")
 
 
 class Access(grpc.ServerInterceptor):
@@ -25,9 +28,10 @@ class Access(grpc.ServerInterceptor):
         self._secret = secret.encode()
         self._tokens = TokenFile(Path(tokens)) if tokens else None
         self._private = private
+        self.is_ticket: Callable[[str], bool] = lambda given: False
 
     def identify(self, metadata: Iterable[Any]) -> Token:
-        given = str(dict(metadata).get(wire.TOKEN_KEY, "")).removeprefix("Bearer ")
+        given = _bearer(metadata)
         if hmac.compare_digest(given.encode(), self._secret):
             return OWNER
         if self._private:
@@ -36,7 +40,7 @@ class Access(grpc.ServerInterceptor):
             return ANYONE
         if not given:
             raise TokenRefused("this server wants a token; set OPFARM_TOKEN")
-        if token := (self._tokens.current() or {}).get(digest(given)):
+        if token := self.token_with_hash(digest(given)):
             return token
         raise TokenRefused("the server does not know this token; it may have been revoked")
 
@@ -47,13 +51,20 @@ class Access(grpc.ServerInterceptor):
         if token.role != "admin":
             raise TokenRefused(f"this takes an admin's token, and {token.name!r} is a user's")
 
+    def token_with_hash(self, sha256: str) -> Token | None:
+        return (self._tokens.current() or {}).get(sha256) if self._tokens else ANYONE
+
     def is_revoked(self, token: Token) -> bool:
         """A file that cannot be read revokes nothing, so that a slip of the editor does not end running jobs."""
         current = self._tokens.current() if self._tokens and token.sha256 else None
         return current is not None and token.sha256 not in current
 
     def intercept_service(self, continuation: Callable[[Any], Any], details: grpc.HandlerCallDetails) -> Any:
+        if details.method.startswith(_OPEN_TO_TICKETS) and self.is_ticket(_bearer(details.invocation_metadata)):
+            return continuation(details)
         try:
+            if details.method.startswith(_ADMINS_ONLY) and self._tokens:
+                self.check_admin(details.invocation_metadata)
             if not details.method.startswith(_HEALTH) or self._private:
                 token = self.identify(details.invocation_metadata)
                 if details.method.startswith(_OWNERS_ONLY) and token is not OWNER:
@@ -61,6 +72,10 @@ class Access(grpc.ServerInterceptor):
         except TokenRefused as error:
             return grpc.stream_stream_rpc_method_handler(partial(_refuse, error.again()))
         return continuation(details)
+
+
+def _bearer(metadata: Iterable[Any]) -> str:
+    return str(dict(metadata).get(wire.TOKEN_KEY, "")).removeprefix("Bearer ")
 
 
 def _refuse(error: Error, requests: object, context: grpc.ServicerContext) -> NoReturn:

@@ -16,14 +16,13 @@ from opfarm_proto import wire
 from opfarm_proto.errors import Error, InvalidArgument
 from opfarm_proto.v1 import pool_pb2 as pb
 from opfarm_server.pool.leases import Lease
-from opfarm_server.pool.pool import Pool
+from opfarm_server.pool.pool import CLOCK_SLACK_SECONDS, Pool
 from opfarm_server.services.access import Access
 
 # However short its wait, a caller gets a device whose last holder has only just left: that news may be on its way.
 _SHORTEST_WAIT, _PATIENCE_SECONDS = 0.05, 2.0
 _LONGEST_SLEEP = 3600
 _MOST_PROCESSES = 4096
-_CLOCK_SLACK_SECONDS = 2
 
 
 class PoolService:
@@ -44,7 +43,10 @@ class PoolService:
 
     def OpenSession(self, request: pb.OpenSessionRequest, context: grpc.ServicerContext) -> Iterator[pb.SessionUpdate]:
         with _answering(context):
-            lease = self._pool.enqueue(request, self._access.identify(context.invocation_metadata()))
+            if request.ticket:
+                lease = self._pool.claim(request.ticket)
+            else:
+                lease = self._pool.enqueue(request, self._access.identify(context.invocation_metadata()))
             try:
                 if context.add_callback(lambda: self._pool.leave(lease)):
                     yield from self._updates(lease, request.wait if request.HasField("wait") else math.inf)
@@ -57,24 +59,35 @@ class PoolService:
             for named in request.processes[:_MOST_PROCESSES]:
                 with contextlib.suppress(psutil.Error, OverflowError):
                     process = psutil.Process(named.pid)
-                    if abs(process.create_time() - named.started) < _CLOCK_SLACK_SECONDS:
+                    if abs(process.create_time() - named.started) < CLOCK_SLACK_SECONDS:
                         found.add(process)
             self._pool.report_processes(request.session_id, found)
         return pb.Acknowledged()
 
     def GetStatus(self, request: pb.GetStatusRequest, context: grpc.ServicerContext) -> pb.Status:
-        return self._pool.status()
+        return self._status(request)
 
     def Drain(self, request: pb.DrainRequest, context: grpc.ServicerContext) -> pb.Status:
         with _answering(context):
             self._access.check_admin(context.invocation_metadata())
-            self._pool.drain(request.devices, request.undo)
-        return self._pool.status()
+            return self._drain(request)
 
     def EndLease(self, request: pb.EndLeaseRequest, context: grpc.ServicerContext) -> pb.Acknowledged:
         with _answering(context):
             self._access.check_admin(context.invocation_metadata())
-            self._pool.evict(request.lease)
+            return self._end_lease(request)
+
+    def _status(self, request: pb.GetStatusRequest) -> pb.Status:
+        return self._pool.status()
+
+    def _drain(self, request: pb.DrainRequest) -> pb.Status:
+        if request.host:
+            raise InvalidArgument("this server is not one of many hosts, so it takes no --host")
+        self._pool.drain(request.devices, request.undo)
+        return self._pool.status()
+
+    def _end_lease(self, request: pb.EndLeaseRequest) -> pb.Acknowledged:
+        self._pool.evict(request.lease)
         return pb.Acknowledged()
 
     def _updates(self, lease: Lease, wait: float) -> Iterator[pb.SessionUpdate]:
