@@ -1,7 +1,7 @@
 """`python -m opfarm_kernels.precompile FOLDER` compiles the loops for each portable CPU, for OPFARM_KERNELS to name.
 
-Nothing that is compiled is run, so the builder's own CPU does not matter. The fused loops of large mixed-dtype jobs
-are too many, and are left to their first use.
+Nothing that is compiled is run, so the builder's own CPU does not matter. The loops that are made for a pair of
+dtypes are too many, and are left to their first use.
 """
 
 import os
@@ -40,6 +40,7 @@ def _loops() -> Iterator[tuple[str, str, tuple[str | int, ...]]]:
             for out in ("bool", dtype) if predicate == "eq" else ("bool",):
                 yield "predicates", "build", (predicate, dtype, dtype, dtype, out)
     yield from (("casts", "build", pair) for pair in permutations(_RANKS, 2) if _RANKS[pair[0]] <= _RANKS[pair[1]])
+    yield from (("survey", "build", (dtype, dtype)) for dtype in ("int64", "uint64", "float32", "float64", *_COMPLEX))
     for size in (1, 2, 4, 8, 16):
         yield from (("copies", builder, (size,)) for builder in ("elements", "repeat"))
         yield from (("copies", "runs", (size, step)) for step in range(1, FEW.stop))

@@ -4,6 +4,7 @@ import platform
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
 import opfarm
@@ -39,6 +40,8 @@ def test_the_cpu_image_conforms_read_only_without_compiling_and_stops_cleanly(cp
     with healthy("--read-only", "--cap-drop", "ALL", *INSECURE, cpu_image) as (name, address):
         conform(address)
         assert docker("exec", name, "id", "-u") == "10001"
+        with opfarm.connect(address) as session:
+            assert session.compare(np.float16([1]), np.float32([1]))
         assert "/numba/" not in docker("exec", name, "cat", "/proc/1/maps")
         with opfarm.connect(address):
             docker("stop", name)
