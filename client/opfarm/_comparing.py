@@ -31,10 +31,16 @@ def _operands(actual: Any, golden: Any) -> tuple[Any, Any]:
     """Tensors or arrays. As for an operator, a number or list takes the other side's dtype where it fits."""
     a, g = (side if isinstance(side, Tensor) else _arrays.as_array(side) for side in (actual, golden))
     if _arrays.is_literal(actual) and not _arrays.is_literal(golden):
-        a = _arrays.beside(actual, dtypes.native(g.dtype))
+        a = _beside(actual, a, g)
     elif _arrays.is_literal(golden) and not _arrays.is_literal(actual):
-        g = _arrays.beside(golden, dtypes.native(a.dtype))
+        g = _beside(golden, g, a)
     return a, g
+
+
+def _beside(literal: Any, own: Any, other: Any) -> Any:
+    cast = _arrays.beside(literal, dtypes.native(other.dtype))
+    # An operator lets a float dtype round an integer, which here could make a mismatch pass.
+    return own if own.dtype.kind in "iu" and cast.tolist() != own.tolist() else cast
 
 
 def _reference(value: Any, turn: Turn, link: Link) -> pb.TensorRef:

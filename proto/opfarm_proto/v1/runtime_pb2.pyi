@@ -61,6 +61,86 @@ class CompareRequest(_message.Message):
     rule: str
     def __init__(self, actual: _Optional[_Union[TensorRef, _Mapping]] = ..., golden: _Optional[_Union[TensorRef, _Mapping]] = ..., rule: _Optional[str] = ..., rtol: _Optional[float] = ..., atol: _Optional[float] = ..., equal_nan: bool = ...) -> None: ...
 
+class Comparison(_message.Message):
+    __slots__ = ["actual_dtype", "actual_infinities", "actual_nans", "actual_shape", "atol", "cosine", "elements", "equal_nan", "first_mismatches", "golden_dtype", "golden_infinities", "golden_nans", "golden_shape", "least_atol", "least_rtol", "mare", "mere", "mismatches", "passed", "reason", "rtol", "rule", "within_0_1_percent", "within_0_5_percent", "worst_absolute", "worst_relative", "worst_ulp"]
+    class Element(_message.Message):
+        __slots__ = ["actual", "error", "golden", "index"]
+        ACTUAL_FIELD_NUMBER: _ClassVar[int]
+        ERROR_FIELD_NUMBER: _ClassVar[int]
+        GOLDEN_FIELD_NUMBER: _ClassVar[int]
+        INDEX_FIELD_NUMBER: _ClassVar[int]
+        actual: Comparison.Number
+        error: float
+        golden: Comparison.Number
+        index: _containers.RepeatedScalarFieldContainer[int]
+        def __init__(self, index: _Optional[_Iterable[int]] = ..., actual: _Optional[_Union[Comparison.Number, _Mapping]] = ..., golden: _Optional[_Union[Comparison.Number, _Mapping]] = ..., error: _Optional[float] = ...) -> None: ...
+    class Number(_message.Message):
+        __slots__ = ["imaginary", "natural", "negative", "real"]
+        IMAGINARY_FIELD_NUMBER: _ClassVar[int]
+        NATURAL_FIELD_NUMBER: _ClassVar[int]
+        NEGATIVE_FIELD_NUMBER: _ClassVar[int]
+        REAL_FIELD_NUMBER: _ClassVar[int]
+        imaginary: float
+        natural: int
+        negative: int
+        real: float
+        def __init__(self, natural: _Optional[int] = ..., negative: _Optional[int] = ..., real: _Optional[float] = ..., imaginary: _Optional[float] = ...) -> None: ...
+    ACTUAL_DTYPE_FIELD_NUMBER: _ClassVar[int]
+    ACTUAL_INFINITIES_FIELD_NUMBER: _ClassVar[int]
+    ACTUAL_NANS_FIELD_NUMBER: _ClassVar[int]
+    ACTUAL_SHAPE_FIELD_NUMBER: _ClassVar[int]
+    ATOL_FIELD_NUMBER: _ClassVar[int]
+    COSINE_FIELD_NUMBER: _ClassVar[int]
+    ELEMENTS_FIELD_NUMBER: _ClassVar[int]
+    EQUAL_NAN_FIELD_NUMBER: _ClassVar[int]
+    FIRST_MISMATCHES_FIELD_NUMBER: _ClassVar[int]
+    GOLDEN_DTYPE_FIELD_NUMBER: _ClassVar[int]
+    GOLDEN_INFINITIES_FIELD_NUMBER: _ClassVar[int]
+    GOLDEN_NANS_FIELD_NUMBER: _ClassVar[int]
+    GOLDEN_SHAPE_FIELD_NUMBER: _ClassVar[int]
+    LEAST_ATOL_FIELD_NUMBER: _ClassVar[int]
+    LEAST_RTOL_FIELD_NUMBER: _ClassVar[int]
+    MARE_FIELD_NUMBER: _ClassVar[int]
+    MERE_FIELD_NUMBER: _ClassVar[int]
+    MISMATCHES_FIELD_NUMBER: _ClassVar[int]
+    PASSED_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    RTOL_FIELD_NUMBER: _ClassVar[int]
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    WITHIN_0_1_PERCENT_FIELD_NUMBER: _ClassVar[int]
+    WITHIN_0_5_PERCENT_FIELD_NUMBER: _ClassVar[int]
+    WORST_ABSOLUTE_FIELD_NUMBER: _ClassVar[int]
+    WORST_RELATIVE_FIELD_NUMBER: _ClassVar[int]
+    WORST_ULP_FIELD_NUMBER: _ClassVar[int]
+    actual_dtype: str
+    actual_infinities: int
+    actual_nans: int
+    actual_shape: _containers.RepeatedScalarFieldContainer[int]
+    atol: float
+    cosine: float
+    elements: int
+    equal_nan: bool
+    first_mismatches: _containers.RepeatedCompositeFieldContainer[Comparison.Element]
+    golden_dtype: str
+    golden_infinities: int
+    golden_nans: int
+    golden_shape: _containers.RepeatedScalarFieldContainer[int]
+    least_atol: float
+    least_rtol: float
+    mare: float
+    mere: float
+    mismatches: int
+    passed: bool
+    reason: str
+    rtol: float
+    rule: str
+    within_0_1_percent: float
+    within_0_5_percent: float
+    worst_absolute: Comparison.Element
+    worst_relative: Comparison.Element
+    worst_ulp: Comparison.Element
+    def __init__(self, passed: bool = ..., reason: _Optional[str] = ..., rule: _Optional[str] = ..., rtol: _Optional[float] = ..., atol: _Optional[float] = ..., equal_nan: bool = ..., actual_dtype: _Optional[str] = ..., golden_dtype: _Optional[str] = ..., actual_shape: _Optional[_Iterable[int]] = ..., golden_shape: _Optional[_Iterable[int]] = ..., elements: _Optional[int] = ..., mismatches: _Optional[int] = ..., first_mismatches: _Optional[_Iterable[_Union[Comparison.Element, _Mapping]]] = ..., worst_absolute: _Optional[_Union[Comparison.Element, _Mapping]] = ..., worst_relative: _Optional[_Union[Comparison.Element, _Mapping]] = ..., worst_ulp: _Optional[_Union[Comparison.Element, _Mapping]] = ..., actual_nans: _Optional[int] = ..., golden_nans: _Optional[int] = ..., actual_infinities: _Optional[int] = ..., golden_infinities: _Optional[int] = ..., cosine: _Optional[float] = ..., mere: _Optional[float] = ..., mare: _Optional[float] = ..., within_0_1_percent: _Optional[float] = ..., within_0_5_percent: _Optional[float] = ..., least_atol: _Optional[float] = ..., least_rtol: _Optional[float] = ...) -> None: ...
+
 class CreateStreamRequest(_message.Message):
     __slots__ = ["handle"]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
@@ -221,108 +301,28 @@ class Replies(_message.Message):
     def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ["chunk", "created", "done", "error", "id", "operator_list", "plan", "report", "synchronized", "usage"]
+    __slots__ = ["chunk", "comparison", "created", "done", "error", "id", "operator_list", "plan", "synchronized", "usage"]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
+    COMPARISON_FIELD_NUMBER: _ClassVar[int]
     CREATED_FIELD_NUMBER: _ClassVar[int]
     DONE_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     OPERATOR_LIST_FIELD_NUMBER: _ClassVar[int]
     PLAN_FIELD_NUMBER: _ClassVar[int]
-    REPORT_FIELD_NUMBER: _ClassVar[int]
     SYNCHRONIZED_FIELD_NUMBER: _ClassVar[int]
     USAGE_FIELD_NUMBER: _ClassVar[int]
     chunk: Chunk
+    comparison: Comparison
     created: Created
     done: Done
     error: Error
     id: int
     operator_list: OperatorList
     plan: Plan
-    report: Report
     synchronized: Synchronized
     usage: Usage
-    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., done: _Optional[_Union[Done, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., created: _Optional[_Union[Created, _Mapping]] = ..., plan: _Optional[_Union[Plan, _Mapping]] = ..., synchronized: _Optional[_Union[Synchronized, _Mapping]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., operator_list: _Optional[_Union[OperatorList, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ...) -> None: ...
-
-class Report(_message.Message):
-    __slots__ = ["actual_dtype", "actual_infinities", "actual_nans", "actual_shape", "atol", "cosine", "elements", "equal_nan", "first_mismatches", "golden_dtype", "golden_infinities", "golden_nans", "golden_shape", "least_atol", "least_rtol", "mare", "mere", "mismatches", "passed", "reason", "rtol", "rule", "within_0_1_percent", "within_0_5_percent", "worst_absolute", "worst_relative", "worst_ulp"]
-    class Element(_message.Message):
-        __slots__ = ["actual", "error", "golden", "index"]
-        ACTUAL_FIELD_NUMBER: _ClassVar[int]
-        ERROR_FIELD_NUMBER: _ClassVar[int]
-        GOLDEN_FIELD_NUMBER: _ClassVar[int]
-        INDEX_FIELD_NUMBER: _ClassVar[int]
-        actual: Report.Number
-        error: float
-        golden: Report.Number
-        index: _containers.RepeatedScalarFieldContainer[int]
-        def __init__(self, index: _Optional[_Iterable[int]] = ..., actual: _Optional[_Union[Report.Number, _Mapping]] = ..., golden: _Optional[_Union[Report.Number, _Mapping]] = ..., error: _Optional[float] = ...) -> None: ...
-    class Number(_message.Message):
-        __slots__ = ["imaginary", "natural", "negative", "real"]
-        IMAGINARY_FIELD_NUMBER: _ClassVar[int]
-        NATURAL_FIELD_NUMBER: _ClassVar[int]
-        NEGATIVE_FIELD_NUMBER: _ClassVar[int]
-        REAL_FIELD_NUMBER: _ClassVar[int]
-        imaginary: float
-        natural: int
-        negative: int
-        real: float
-        def __init__(self, natural: _Optional[int] = ..., negative: _Optional[int] = ..., real: _Optional[float] = ..., imaginary: _Optional[float] = ...) -> None: ...
-    ACTUAL_DTYPE_FIELD_NUMBER: _ClassVar[int]
-    ACTUAL_INFINITIES_FIELD_NUMBER: _ClassVar[int]
-    ACTUAL_NANS_FIELD_NUMBER: _ClassVar[int]
-    ACTUAL_SHAPE_FIELD_NUMBER: _ClassVar[int]
-    ATOL_FIELD_NUMBER: _ClassVar[int]
-    COSINE_FIELD_NUMBER: _ClassVar[int]
-    ELEMENTS_FIELD_NUMBER: _ClassVar[int]
-    EQUAL_NAN_FIELD_NUMBER: _ClassVar[int]
-    FIRST_MISMATCHES_FIELD_NUMBER: _ClassVar[int]
-    GOLDEN_DTYPE_FIELD_NUMBER: _ClassVar[int]
-    GOLDEN_INFINITIES_FIELD_NUMBER: _ClassVar[int]
-    GOLDEN_NANS_FIELD_NUMBER: _ClassVar[int]
-    GOLDEN_SHAPE_FIELD_NUMBER: _ClassVar[int]
-    LEAST_ATOL_FIELD_NUMBER: _ClassVar[int]
-    LEAST_RTOL_FIELD_NUMBER: _ClassVar[int]
-    MARE_FIELD_NUMBER: _ClassVar[int]
-    MERE_FIELD_NUMBER: _ClassVar[int]
-    MISMATCHES_FIELD_NUMBER: _ClassVar[int]
-    PASSED_FIELD_NUMBER: _ClassVar[int]
-    REASON_FIELD_NUMBER: _ClassVar[int]
-    RTOL_FIELD_NUMBER: _ClassVar[int]
-    RULE_FIELD_NUMBER: _ClassVar[int]
-    WITHIN_0_1_PERCENT_FIELD_NUMBER: _ClassVar[int]
-    WITHIN_0_5_PERCENT_FIELD_NUMBER: _ClassVar[int]
-    WORST_ABSOLUTE_FIELD_NUMBER: _ClassVar[int]
-    WORST_RELATIVE_FIELD_NUMBER: _ClassVar[int]
-    WORST_ULP_FIELD_NUMBER: _ClassVar[int]
-    actual_dtype: str
-    actual_infinities: int
-    actual_nans: int
-    actual_shape: _containers.RepeatedScalarFieldContainer[int]
-    atol: float
-    cosine: float
-    elements: int
-    equal_nan: bool
-    first_mismatches: _containers.RepeatedCompositeFieldContainer[Report.Element]
-    golden_dtype: str
-    golden_infinities: int
-    golden_nans: int
-    golden_shape: _containers.RepeatedScalarFieldContainer[int]
-    least_atol: float
-    least_rtol: float
-    mare: float
-    mere: float
-    mismatches: int
-    passed: bool
-    reason: str
-    rtol: float
-    rule: str
-    within_0_1_percent: float
-    within_0_5_percent: float
-    worst_absolute: Report.Element
-    worst_relative: Report.Element
-    worst_ulp: Report.Element
-    def __init__(self, passed: bool = ..., reason: _Optional[str] = ..., rule: _Optional[str] = ..., rtol: _Optional[float] = ..., atol: _Optional[float] = ..., equal_nan: bool = ..., actual_dtype: _Optional[str] = ..., golden_dtype: _Optional[str] = ..., actual_shape: _Optional[_Iterable[int]] = ..., golden_shape: _Optional[_Iterable[int]] = ..., elements: _Optional[int] = ..., mismatches: _Optional[int] = ..., first_mismatches: _Optional[_Iterable[_Union[Report.Element, _Mapping]]] = ..., worst_absolute: _Optional[_Union[Report.Element, _Mapping]] = ..., worst_relative: _Optional[_Union[Report.Element, _Mapping]] = ..., worst_ulp: _Optional[_Union[Report.Element, _Mapping]] = ..., actual_nans: _Optional[int] = ..., golden_nans: _Optional[int] = ..., actual_infinities: _Optional[int] = ..., golden_infinities: _Optional[int] = ..., cosine: _Optional[float] = ..., mere: _Optional[float] = ..., mare: _Optional[float] = ..., within_0_1_percent: _Optional[float] = ..., within_0_5_percent: _Optional[float] = ..., least_atol: _Optional[float] = ..., least_rtol: _Optional[float] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., done: _Optional[_Union[Done, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., created: _Optional[_Union[Created, _Mapping]] = ..., plan: _Optional[_Union[Plan, _Mapping]] = ..., synchronized: _Optional[_Union[Synchronized, _Mapping]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., operator_list: _Optional[_Union[OperatorList, _Mapping]] = ..., comparison: _Optional[_Union[Comparison, _Mapping]] = ...) -> None: ...
 
 class Request(_message.Message):
     __slots__ = ["compare", "create_stream", "create_tensor", "end_session", "execute", "get_usage", "get_workspace_size", "id", "list_operators", "quiet", "read_tensor", "record_event", "release", "run", "synchronize", "wait_event", "write_tensor"]

@@ -58,7 +58,7 @@ class RuntimeStub(object):
         self.Compare = channel.unary_unary(
                 '/opfarm.v1.Runtime/Compare',
                 request_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.CompareRequest.SerializeToString,
-                response_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.Report.FromString,
+                response_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.Comparison.FromString,
                 )
         self.CreateStream = channel.unary_unary(
                 '/opfarm.v1.Runtime/CreateStream',
@@ -168,7 +168,7 @@ class RuntimeServicer(object):
 
     def Compare(self, request, context):
         """Holds one tensor to another by a rule. It waits and fails as a read of both would. The host does the arithmetic,
-        never a card. A mismatch is a Report that has not passed, and not an error.
+        never a card. A mismatch is a Comparison that has not passed, and not an error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -277,7 +277,7 @@ def add_RuntimeServicer_to_server(servicer, server):
             'Compare': grpc.unary_unary_rpc_method_handler(
                     servicer.Compare,
                     request_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.CompareRequest.FromString,
-                    response_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.Report.SerializeToString,
+                    response_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.Comparison.SerializeToString,
             ),
             'CreateStream': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateStream,
@@ -453,7 +453,7 @@ class Runtime(object):
             metadata=None):
         return grpc.experimental.unary_unary(request, target, '/opfarm.v1.Runtime/Compare',
             opfarm__proto_dot_v1_dot_runtime__pb2.CompareRequest.SerializeToString,
-            opfarm__proto_dot_v1_dot_runtime__pb2.Report.FromString,
+            opfarm__proto_dot_v1_dot_runtime__pb2.Comparison.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

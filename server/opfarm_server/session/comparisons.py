@@ -35,7 +35,7 @@ class Comparisons:
         self._monitor = monitor
         self._threads = ThreadPoolExecutor(_AT_ONCE, "opfarm-compare")
 
-    def begin(self, actual: View, golden: View, options: rules.Options) -> tuple[Task, Iterator[pb.Report]]:
+    def begin(self, actual: View, golden: View, options: rules.Options) -> tuple[Task, Iterator[pb.Comparison]]:
         """The task, and its answer for when it is done."""
         criteria = rules.criteria(options, actual.dtype, golden.dtype)
         check_readable("actual", actual)
@@ -47,9 +47,9 @@ class Comparisons:
         # This keeps the buffers until the thread is done with them, even if the caller leaves first.
         reading = LateAnswer(self._monitor, self._memory, works, buffers, tuple)
         task = Task()
-        outcomes: list[pb.Report | Exception] = []
+        outcomes: list[pb.Comparison | Exception] = []
 
-        def finish(outcome: pb.Report | Exception) -> None:
+        def finish(outcome: pb.Comparison | Exception) -> None:
             with self._monitor:
                 outcomes.append(outcome)
                 reading.close()
@@ -68,7 +68,7 @@ class Comparisons:
                 task.abandoned.set()
                 finish(refusal)
 
-        def answer() -> Iterator[pb.Report]:
+        def answer() -> Iterator[pb.Comparison]:
             if isinstance(outcomes[0], Exception):
                 raise outcomes[0]
             yield outcomes[0]
@@ -79,7 +79,9 @@ class Comparisons:
     def close(self) -> None:
         self._threads.shutdown(wait=False)
 
-    def _compare(self, actual: View, golden: View, criteria: rules.Criteria, abandoned: threading.Event) -> pb.Report:
+    def _compare(
+        self, actual: View, golden: View, criteria: rules.Criteria, abandoned: threading.Event
+    ) -> pb.Comparison:
         def check_wanted(_elements: int = 0) -> None:
             self._monitor.check_open()
             if abandoned.is_set():
