@@ -107,16 +107,16 @@ class Simulation:
 
     def _offers(self, address):
         taken = self._taken[address]
-        return pb.Report.Devices(
+        return pb.News.Devices(
             offers=[
-                pb.Report.Offer(device=each, holders=int(each.index in taken), places=int(each.index not in taken))
+                pb.News.Offer(device=each, holders=int(each.index in taken), places=int(each.index not in taken))
                 for each in self._devices[address]
             ]
         )
 
     def _report(self, address, **news):
         self._messages += 1
-        report = pb.Report(**news)
+        report = pb.News(**news)
         self._after(HOP, lambda: self._post(self._leader.hear(address, report, self._now)))
 
     def _post(self, mail):
@@ -133,7 +133,7 @@ class Simulation:
             length = self._dice.uniform(SHORTEST_JOB, LONGEST_JOB)
             self._jobs.append((self._now + CLAIM, self._now + CLAIM + length))
             self._after(CLAIM + length + CLEAN_UP, partial(self._release, address, card))
-            answer = pb.Report.Answer(proposal=proposal.number, accepted=True, ticket="" if proposal.own else "ticket")
+            answer = pb.News.Answer(proposal=proposal.number, accepted=True, ticket="" if proposal.own else "ticket")
             left = [proposal.waiter.id] * proposal.own
             self._report(address, devices=self._offers(address), answers=[answer], left=left)
             self._report(self._dice.choice(list(self._devices)), joined=[self._waiter()])

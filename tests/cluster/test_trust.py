@@ -49,7 +49,7 @@ def test_tokens_and_tls_hold_between_hosts_and_a_token_goes_to_no_host_that_was_
         with pytest.raises(opfarm.QuotaExceeded, match="has 2 already"):
             first.connect(**as_user)
 
-        hello = [cluster_pb2.Report(address=second.address)]
+        hello = [cluster_pb2.News(address=second.address)]
         for metadata in ((), bearer(user)):
             with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
                 next(ClusterStub(first.channel).Follow(iter(hello), metadata=metadata, timeout=PATIENCE))

@@ -15,33 +15,33 @@ from opfarm_proto.v1 import pool_pb2 as opfarm__proto_dot_v1_dot_pool__pb2
 from opfarm_proto.v1 import runtime_pb2 as opfarm__proto_dot_v1_dot_runtime__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dopfarm_proto/v1/cluster.proto\x12\topfarm.v1\x1a\x1aopfarm_proto/v1/pool.proto\x1a\x1dopfarm_proto/v1/runtime.proto\"\x80\x01\n\x06Waiter\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07\x61rrival\x18\x02 \x01(\x04\x12.\n\x07request\x18\x03 \x01(\x0b\x32\x1d.opfarm.v1.OpenSessionRequest\x12\x14\n\x0ctoken_sha256\x18\x04 \x01(\t\x12\x13\n\x0bmax_devices\x18\x05 \x01(\r\"\xe5\x03\n\x06Report\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\r\n\x05\x63lock\x18\x02 \x01(\x04\x12*\n\x07\x64\x65vices\x18\x03 \x01(\x0b\x32\x19.opfarm.v1.Report.Devices\x12!\n\x06joined\x18\x04 \x03(\x0b\x32\x11.opfarm.v1.Waiter\x12\x0c\n\x04left\x18\x05 \x03(\x04\x12)\n\x07\x61nswers\x18\x06 \x03(\x0b\x32\x18.opfarm.v1.Report.Answer\x1aK\n\x05Offer\x12!\n\x06\x64\x65vice\x18\x01 \x01(\x0b\x32\x11.opfarm.v1.Device\x12\x0f\n\x07holders\x18\x02 \x01(\r\x12\x0e\n\x06places\x18\x03 \x01(\r\x1a\x95\x01\n\x07\x44\x65vices\x12\'\n\x06offers\x18\x01 \x03(\x0b\x32\x17.opfarm.v1.Report.Offer\x12\x33\n\x05taken\x18\x02 \x03(\x0b\x32$.opfarm.v1.Report.Devices.TakenEntry\x1a,\n\nTakenEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x1aN\n\x06\x41nswer\x12\x10\n\x08proposal\x18\x01 \x01(\x04\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x02 \x01(\x08\x12\x0e\n\x06ticket\x18\x03 \x01(\t\x12\x10\n\x08stranger\x18\x04 \x01(\x08\"\xdc\x02\n\x06Orders\x12\r\n\x05\x63lock\x18\x01 \x01(\x04\x12-\n\tproposals\x18\x02 \x03(\x0b\x32\x1a.opfarm.v1.Orders.Proposal\x12%\n\x05words\x18\x03 \x03(\x0b\x32\x16.opfarm.v1.Orders.Word\x1a[\n\x08Proposal\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12!\n\x06waiter\x18\x02 \x01(\x0b\x32\x11.opfarm.v1.Waiter\x12\x0b\n\x03own\x18\x03 \x01(\x08\x12\x0f\n\x07\x64\x65vices\x18\x04 \x03(\r\x1a\x8f\x01\n\x04Word\x12\x0e\n\x06waiter\x18\x01 \x01(\x04\x12#\n\x06queued\x18\x02 \x01(\x0b\x32\x11.opfarm.v1.QueuedH\x00\x12\'\n\x08redirect\x18\x03 \x01(\x0b\x32\x13.opfarm.v1.RedirectH\x00\x12!\n\x05\x65rror\x18\x04 \x01(\x0b\x32\x10.opfarm.v1.ErrorH\x00\x42\x06\n\x04word2=\n\x07\x43luster\x12\x32\n\x06\x46ollow\x12\x11.opfarm.v1.Report\x1a\x11.opfarm.v1.Orders(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dopfarm_proto/v1/cluster.proto\x12\topfarm.v1\x1a\x1aopfarm_proto/v1/pool.proto\x1a\x1dopfarm_proto/v1/runtime.proto\"\x80\x01\n\x06Waiter\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07\x61rrival\x18\x02 \x01(\x04\x12.\n\x07request\x18\x03 \x01(\x0b\x32\x1d.opfarm.v1.OpenSessionRequest\x12\x14\n\x0ctoken_sha256\x18\x04 \x01(\t\x12\x13\n\x0bmax_devices\x18\x05 \x01(\r\"\xdb\x03\n\x04News\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\r\n\x05\x63lock\x18\x02 \x01(\x04\x12(\n\x07\x64\x65vices\x18\x03 \x01(\x0b\x32\x17.opfarm.v1.News.Devices\x12!\n\x06joined\x18\x04 \x03(\x0b\x32\x11.opfarm.v1.Waiter\x12\x0c\n\x04left\x18\x05 \x03(\x04\x12\'\n\x07\x61nswers\x18\x06 \x03(\x0b\x32\x16.opfarm.v1.News.Answer\x1aK\n\x05Offer\x12!\n\x06\x64\x65vice\x18\x01 \x01(\x0b\x32\x11.opfarm.v1.Device\x12\x0f\n\x07holders\x18\x02 \x01(\r\x12\x0e\n\x06places\x18\x03 \x01(\r\x1a\x91\x01\n\x07\x44\x65vices\x12%\n\x06offers\x18\x01 \x03(\x0b\x32\x15.opfarm.v1.News.Offer\x12\x31\n\x05taken\x18\x02 \x03(\x0b\x32\".opfarm.v1.News.Devices.TakenEntry\x1a,\n\nTakenEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x1aN\n\x06\x41nswer\x12\x10\n\x08proposal\x18\x01 \x01(\x04\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x02 \x01(\x08\x12\x0e\n\x06ticket\x18\x03 \x01(\t\x12\x10\n\x08stranger\x18\x04 \x01(\x08\"\xdc\x02\n\x06Orders\x12\r\n\x05\x63lock\x18\x01 \x01(\x04\x12-\n\tproposals\x18\x02 \x03(\x0b\x32\x1a.opfarm.v1.Orders.Proposal\x12%\n\x05words\x18\x03 \x03(\x0b\x32\x16.opfarm.v1.Orders.Word\x1a[\n\x08Proposal\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12!\n\x06waiter\x18\x02 \x01(\x0b\x32\x11.opfarm.v1.Waiter\x12\x0b\n\x03own\x18\x03 \x01(\x08\x12\x0f\n\x07\x64\x65vices\x18\x04 \x03(\r\x1a\x8f\x01\n\x04Word\x12\x0e\n\x06waiter\x18\x01 \x01(\x04\x12#\n\x06queued\x18\x02 \x01(\x0b\x32\x11.opfarm.v1.QueuedH\x00\x12\'\n\x08redirect\x18\x03 \x01(\x0b\x32\x13.opfarm.v1.RedirectH\x00\x12!\n\x05\x65rror\x18\x04 \x01(\x0b\x32\x10.opfarm.v1.ErrorH\x00\x42\x06\n\x04word2;\n\x07\x43luster\x12\x30\n\x06\x46ollow\x12\x0f.opfarm.v1.News\x1a\x11.opfarm.v1.Orders(\x01\x30\x01\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'opfarm_proto.v1.cluster_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _REPORT_DEVICES_TAKENENTRY._options = None
-  _REPORT_DEVICES_TAKENENTRY._serialized_options = b'8\001'
+  _NEWS_DEVICES_TAKENENTRY._options = None
+  _NEWS_DEVICES_TAKENENTRY._serialized_options = b'8\001'
   _WAITER._serialized_start=104
   _WAITER._serialized_end=232
-  _REPORT._serialized_start=235
-  _REPORT._serialized_end=720
-  _REPORT_OFFER._serialized_start=413
-  _REPORT_OFFER._serialized_end=488
-  _REPORT_DEVICES._serialized_start=491
-  _REPORT_DEVICES._serialized_end=640
-  _REPORT_DEVICES_TAKENENTRY._serialized_start=596
-  _REPORT_DEVICES_TAKENENTRY._serialized_end=640
-  _REPORT_ANSWER._serialized_start=642
-  _REPORT_ANSWER._serialized_end=720
-  _ORDERS._serialized_start=723
-  _ORDERS._serialized_end=1071
-  _ORDERS_PROPOSAL._serialized_start=834
-  _ORDERS_PROPOSAL._serialized_end=925
-  _ORDERS_WORD._serialized_start=928
-  _ORDERS_WORD._serialized_end=1071
-  _CLUSTER._serialized_start=1073
-  _CLUSTER._serialized_end=1134
+  _NEWS._serialized_start=235
+  _NEWS._serialized_end=710
+  _NEWS_OFFER._serialized_start=407
+  _NEWS_OFFER._serialized_end=482
+  _NEWS_DEVICES._serialized_start=485
+  _NEWS_DEVICES._serialized_end=630
+  _NEWS_DEVICES_TAKENENTRY._serialized_start=586
+  _NEWS_DEVICES_TAKENENTRY._serialized_end=630
+  _NEWS_ANSWER._serialized_start=632
+  _NEWS_ANSWER._serialized_end=710
+  _ORDERS._serialized_start=713
+  _ORDERS._serialized_end=1061
+  _ORDERS_PROPOSAL._serialized_start=824
+  _ORDERS_PROPOSAL._serialized_end=915
+  _ORDERS_WORD._serialized_start=918
+  _ORDERS_WORD._serialized_end=1061
+  _CLUSTER._serialized_start=1063
+  _CLUSTER._serialized_end=1122
 # @@protoc_insertion_point(module_scope)

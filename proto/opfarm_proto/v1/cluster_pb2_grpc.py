@@ -17,7 +17,7 @@ class ClusterStub(object):
         """
         self.Follow = channel.stream_stream(
                 '/opfarm.v1.Cluster/Follow',
-                request_serializer=opfarm__proto_dot_v1_dot_cluster__pb2.Report.SerializeToString,
+                request_serializer=opfarm__proto_dot_v1_dot_cluster__pb2.News.SerializeToString,
                 response_deserializer=opfarm__proto_dot_v1_dot_cluster__pb2.Orders.FromString,
                 )
 
@@ -40,7 +40,7 @@ def add_ClusterServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'Follow': grpc.stream_stream_rpc_method_handler(
                     servicer.Follow,
-                    request_deserializer=opfarm__proto_dot_v1_dot_cluster__pb2.Report.FromString,
+                    request_deserializer=opfarm__proto_dot_v1_dot_cluster__pb2.News.FromString,
                     response_serializer=opfarm__proto_dot_v1_dot_cluster__pb2.Orders.SerializeToString,
             ),
     }
@@ -66,7 +66,7 @@ class Cluster(object):
             timeout=None,
             metadata=None):
         return grpc.experimental.stream_stream(request_iterator, target, '/opfarm.v1.Cluster/Follow',
-            opfarm__proto_dot_v1_dot_cluster__pb2.Report.SerializeToString,
+            opfarm__proto_dot_v1_dot_cluster__pb2.News.SerializeToString,
             opfarm__proto_dot_v1_dot_cluster__pb2.Orders.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -45,9 +45,9 @@ class Follower:
         welcomed, over = threading.Event(), threading.Event()
         reporting = threading.Lock()  # No report of this line may be made once the next has begun.
 
-        def reports() -> Iterator[pb.Report]:
+        def reports() -> Iterator[pb.News]:
             # Until it is welcomed, this host grants for itself, and must not bring the leader what it has granted.
-            yield pb.Report(address=self._member.address)
+            yield pb.News(address=self._member.address)
             welcomed.wait()
             while True:
                 with reporting:

@@ -57,7 +57,7 @@ class Leader:
         self._owners: dict[int, tuple[str, int]] = {}
         self._mail: defaultdict[str, pb.Orders] = defaultdict(pb.Orders)
 
-    def hear(self, address: str, report: pb.Report, now: float) -> Mail:
+    def hear(self, address: str, report: pb.News, now: float) -> Mail:
         host = self._hosts.setdefault(address, _Host(now))
         host.heard = now
         if report.HasField("devices"):
@@ -122,7 +122,7 @@ class Leader:
                 return
         self._hosts[address].waiters[message.id] = self._queue[waiter.want.id] = waiter
 
-    def _settle(self, owner: str, waiter: _Waiter, answer: pb.Report.Answer, now: float) -> None:
+    def _settle(self, owner: str, waiter: _Waiter, answer: pb.News.Answer, now: float) -> None:
         if not answer.accepted:
             if answer.stranger:
                 waiter.want, waiter.avoiding_since = waiter.want._replace(avoid=waiter.want.avoid | {owner}), now

@@ -30,8 +30,8 @@ class ClusterService:
         self._leader: Leader | None = None
         self._outboxes: dict[str, Outbox] = {}
 
-    def Follow(self, reports: Iterator[pb.Report], context: grpc.ServicerContext) -> Iterator[pb.Orders]:
-        first, outbox = next(reports, pb.Report()), Outbox()
+    def Follow(self, reports: Iterator[pb.News], context: grpc.ServicerContext) -> Iterator[pb.Orders]:
+        first, outbox = next(reports, pb.News()), Outbox()
         if not self._admits(first.address):
             self._registry.look_again()
             if not self._admits(first.address):
@@ -63,7 +63,7 @@ class ClusterService:
     def _admits(self, address: str) -> bool:
         return self._registry.leader == self._address and address in self._registry.members
 
-    def _listen(self, report: pb.Report | None, reports: Iterator[pb.Report], outbox: Outbox) -> None:
+    def _listen(self, report: pb.News | None, reports: Iterator[pb.News], outbox: Outbox) -> None:
         address = report.address if report else ""
         try:
             with contextlib.suppress(grpc.RpcError):

@@ -33,9 +33,9 @@ class Member(Pool):
         self._numbers = itertools.count(secrets.randbelow(10**5) * 10**6 + 1)  # Apart from other hosts'.
         self.news = threading.Event()  # There may be something to report.
         self._led = False
-        self._reported_devices: pb.Report.Devices | None = None
+        self._reported_devices: pb.News.Devices | None = None
         self._reported_waiters: set[int] = set()
-        self._answers: list[pb.Report.Answer] = []
+        self._answers: list[pb.News.Answer] = []
 
     # For callers
 
@@ -67,10 +67,10 @@ class Member(Pool):
             self._led, self._reported_devices, self._reported_waiters, self._answers = led, None, set(), []
             self.changed()
 
-    def report(self) -> pb.Report:
+    def report(self) -> pb.News:
         with self.lock:
             self.news.clear()
-            report = pb.Report(address=self.address, clock=self._clock.now(), answers=self._answers)
+            report = pb.News(address=self.address, clock=self._clock.now(), answers=self._answers)
             self._answers = []
             if (devices := self._devices()) != self._reported_devices:
                 self._reported_devices = devices
@@ -96,8 +96,8 @@ class Member(Pool):
                 if lease := self._waiting.get(word.waiter):
                     self._pass_on(lease, word)
 
-    def _consider(self, proposal: pb.Orders.Proposal) -> pb.Report.Answer:
-        answer, waiter = pb.Report.Answer(proposal=proposal.number), proposal.waiter
+    def _consider(self, proposal: pb.Orders.Proposal) -> pb.News.Answer:
+        answer, waiter = pb.News.Answer(proposal=proposal.number), proposal.waiter
         lease = self._waiting.get(waiter.id) if proposal.own else None
         if not proposal.own and not waiter.request.cards:
             token = self._access.token_with_hash(waiter.token_sha256)
@@ -121,12 +121,12 @@ class Member(Pool):
         else:
             self.end(lease, wire.from_message(word.error))
 
-    def _devices(self) -> pb.Report.Devices:
+    def _devices(self) -> pb.News.Devices:
         taken: Counter[str] = Counter()
         for lease in self._holding.values():
             if lease.token.max_devices and not lease.ended.is_set():
                 taken[lease.token.name] += lease.want.devices
-        devices = pb.Report.Devices(taken=taken)
+        devices = pb.News.Devices(taken=taken)
         for offer in self._offers():
             devices.offers.add(device=self._slots[offer.id].device, holders=offer.holders, places=offer.places)
         return devices
