@@ -22,6 +22,8 @@ bench: $(VENV)/has-bench
 	$(BIN)/python benchmarks/launch.py
 	$(BIN)/python benchmarks/pool.py
 	$(BIN)/python benchmarks/resident.py
+	$(BIN)/python benchmarks/compare.py
+	$(BIN)/python benchmarks/containers.py
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
