@@ -1,11 +1,16 @@
 """One test's faults and leases never become another's."""
 
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from servers import on_a_standin
+from opfarm_proto import tokens
+from projects import PYTEST
+from servers import PATIENCE, ServerProcess, on_a_standin
 
+TESTS = str(Path(__file__).parent.parent)
 GOLDEN = """
         uploads = []
         @pytest.fixture(scope="module")
@@ -30,7 +35,7 @@ FAULTS = """
 @pytest.fixture
 def run_on_a_card(project):
     with on_a_standin(project.folder / "cann") as (cann, server):
-        variables = {"CONTROL": str(cann.folder / "control"), "PYTHONPATH": str(Path(__file__).parent.parent)}
+        variables = {"CONTROL": str(cann.folder / "control"), "PYTHONPATH": TESTS}
         yield lambda code: project.tests(GOLDEN + FAULTS + code).run("--opfarm-target", server.address, **variables)
 
 
@@ -119,3 +124,36 @@ def test_a_module_keeps_its_exclusive_lease_and_a_misspelt_marker_is_an_error(pr
     """
     ).run()
     assert run.not_passed == {"test_misspelt": "error"}
+
+
+@pytest.mark.slow
+def test_a_token_for_one_session_fails_only_the_test_that_needs_two(project):
+    file = project.folder / "tokens.json"
+    token = tokens.add(file, tokens.Token("ci", max_devices=1))
+    project.tests(
+        GOLDEN
+        + """
+        def test_both(opfarm_session, golden): pass
+        def test_module(golden): pass
+        def test_fresh(opfarm_session): pass
+        def test_module_again(golden): assert golden.numpy().all()
+    """
+    )
+    pool = ServerProcess("--backend", "cpu", "--tokens", str(file))
+    try:
+        run = project.run(OPFARM_TARGET=pool.address, OPFARM_TOKEN=token)
+    finally:
+        pool.stop()
+    assert run.not_passed == {"test_both": "error"}
+
+
+@pytest.mark.slow
+def test_ctrl_c_does_not_wait_for_queued_work(project):
+    project.tests("""
+        from servers import occupy
+        def test_interrupted(opfarm_session, opfarm_module_session):
+            occupy(opfarm_session), occupy(opfarm_module_session)
+            raise KeyboardInterrupt
+    """)
+    variables = os.environ | {"PYTHONPATH": TESTS}
+    assert subprocess.run(PYTEST, cwd=project.folder, env=variables, timeout=PATIENCE).returncode == 2
