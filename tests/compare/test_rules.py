@@ -262,7 +262,9 @@ def test_integers_take_a_tolerance_only_when_it_is_given(cpu_session):
     assert not cpu_session.compare(np.int8([1, 7]), np.int8([2, 5]), atol=1)
 
 
-@pytest.mark.parametrize(("name", "scale"), [("complex64", 2.0**100), ("complex128", 2.0**900)])
+@pytest.mark.parametrize(
+    ("name", "scale"), [("complex64", 2.0**100), pytest.param("complex128", 2.0**900, marks=pytest.mark.slow)]
+)
 def test_complex_numbers_differ_by_their_modulus(cpu_session, name, scale):
     golden = np.array([scale * (12 + 5j), complex(np.inf, 1), complex(1, np.nan)], name)
     actual = np.array([scale * (15 + 9j), complex(np.inf, 1), complex(np.nan, 1)], name)

@@ -30,7 +30,7 @@ def compare(
     from opfarm._compare_files import names, run
     from opfarm._compare_files.figures import Album
     from opfarm._compare_files.judging import Judge
-    from opfarm._conform.report import plain
+    from opfarm._text import plain
 
     reports = {kind: path for kind, path in {"json": json, "junit": junit, "csv": csv, "html": html}.items() if path}
     try:

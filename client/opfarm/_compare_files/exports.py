@@ -9,7 +9,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from opfarm._compare_files.outcomes import EMPTY, ERROR, FAILED, Outcome, counts, exit_code
-from opfarm._conform.report import plain
+from opfarm._text import plain
 from opfarm_proto.comparison.report import Element, Report
 
 _CSV_TEXT = ("actual", "golden", "status", "reason")

@@ -5,7 +5,7 @@ from html import escape
 
 from opfarm._compare_files import table
 from opfarm._compare_files.outcomes import Outcome, summary, worst_first
-from opfarm._conform.report import plain
+from opfarm._text import plain
 
 _HEAD = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">

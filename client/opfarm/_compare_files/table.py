@@ -1,7 +1,7 @@
 """The columns that the terminal and the page share."""
 
 from opfarm._compare_files.outcomes import Outcome
-from opfarm._conform.report import plain
+from opfarm._text import plain
 
 HEADINGS = ("Status", "Tensor", "Mismatches", "Worst abs", "Worst rel", "Cosine")
 

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from opfarm._compare_files import table
 from opfarm._compare_files.outcomes import EMPTY, ERROR, FAILED, PASSED, Outcome, summary, worst_first
-from opfarm._conform.report import plain
+from opfarm._text import plain
 
 _ROWS, _DETAILED, _IGNORED = 40, 3, 3
 _STYLES = {PASSED: "green", EMPTY: "dim", FAILED: "bold red", ERROR: "bold yellow"}

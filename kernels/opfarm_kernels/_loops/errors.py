@@ -15,9 +15,9 @@ from opfarm_kernels._loops.pairs import Pairs, lesser
 
 
 def errors_of(pair: Pairs) -> Callable[..., Any]:
-    """(setup, tally, a, g, start, count, ratios, trusting): stores MERE's terms at `ratios`, and counts finite pairs.
+    """For a block with `finites` finite pairs, at least one. It stores the terms of MERE at `ratios`.
 
-    A trusting run is quicker. If it meets anything that is not finite, it returns -1 and leaves the tally as it was.
+    A trusting run is quicker. If it meets anything that is not finite, it returns False and leaves the tally as it was.
     """
     real, whole, limits_of, _, measure, ratio, exceeds, _ = pair
     zero, smallest_normal, exponent_bits = real(0), np.finfo(real).tiny, real(np.inf).view(whole)
@@ -80,18 +80,19 @@ def errors_of(pair: Pairs) -> Callable[..., Any]:
             tally.ulp, tally.ulp_at = ulp, start + ulp_at
 
     @jitable
-    def errors(setup: Any, tally: Any, a: int, g: int, start: int, count: int, ratios: int, trusting: bool) -> Any:
+    def errors(
+        setup: Any, tally: Any, a: int, g: int, start: int, count: int, ratios: int, finites: int, trusting: bool
+    ) -> bool:
         limits, rtol, atol = limits_of(setup), real(setup.rtol), real(setup.atol)
         relative, least_atol, least_rtol = real(tally.relative), real(tally.least_atol), real(tally.least_rtol)
         grid = bits(real(setup.lowest_binade)), bits(real(setup.highest_binade)), whole(setup.half_ulp)
-        absolute = ulp = mare = finites = mismatches = coarse = coarser = suspects = whole(0)
+        absolute = ulp = mare = mismatches = coarse = coarser = suspects = whole(0)
         for i in range(count):
-            error, size, finite = measure(a, g, i, trusting)
+            error, size, _ = measure(a, g, i, trusting)
             term = ratio(error, size)
             store(ratios, i, term)
             absolute, mare = max(absolute, bits(error)), max(mare, bits(term))
             ulp = max(ulp, bits(in_ulps(grid, error, size)))
-            finites = whole(finites + finite)
             mismatches = whole(mismatches + exceeds(limits, error, size))
             coarse = whole(coarse + (error > thousandth * size))
             coarser = whole(coarser + (error > five_thousandths * size))
@@ -100,16 +101,15 @@ def errors_of(pair: Pairs) -> Callable[..., Any]:
             bound = lesser(relative * size - smallest_normal, tolerated)
             suspects = whole(suspects + (error > (bound if bound > 0 else zero)))
         if trusting and absolute >= exponent_bits:
-            return -1
+            return False
         tally.mismatches += mismatches
-        tally.non_finite_pairs += count - finites
         tally.within_thousandth += finites - coarse
         tally.within_five_thousandths += finites - coarser
         tally.mare = max(tally.mare, number(mare))
-        if finites and (suspects or relative < 0):
+        if suspects or relative < 0:
             records(tally, rtol, atol, a, g, start, count)
-        if finites and (number(absolute) > tally.absolute or number(ulp) > tally.ulp):
+        if number(absolute) > tally.absolute or number(ulp) > tally.ulp:
             locate(tally, grid, number(absolute), number(ulp), a, g, start, count)
-        return np.int64(finites)
+        return True
 
     return errors

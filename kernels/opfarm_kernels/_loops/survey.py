@@ -33,18 +33,17 @@ def build(a_dtype: str, g_dtype: str) -> Loop:
             a_given, g_given = a_piece + done * setup.a_size, g_piece + done * setup.g_size
             a = _widened(setup.a_cast, setup.stage, a_given, n)
             g = _widened(setup.g_cast, setup.stage + STAGE_BYTES, g_given, n)
-            _fetch_next(a_given, setup.a_size)
+            _fetch_ahead(a_given, setup.a_size)
             # Most blocks are all finite, and the last one is a good guide.
-            finites = errors(setup, tally, a, g, done, n, ratios, True) if all_finite else -1
-            if finites < 0:
-                finites = errors(setup, tally, a, g, done, n, ratios, False)
-            all_finite = finites == n
-            _fetch_next(g_given, setup.g_size)
-            if all_finite:
+            if all_finite and errors(setup, tally, a, g, done, n, ratios, n, True):
+                _fetch_ahead(g_given, setup.g_size)
                 sums(setup, tally, a, g, n, ratios, True)
             else:
-                non_finite(limits, tally, a, g, n)
+                finites = non_finite(limits, tally, a, g, n)
+                _fetch_ahead(g_given, setup.g_size)
+                all_finite = finites == n
                 if finites:
+                    errors(setup, tally, a, g, done, n, ratios, finites, False)
                     sums(setup, tally, a, g, n, ratios, False)
             if tally.listed < min(tally.mismatches, FIRST_MISMATCHES):
                 for i in range(n):
@@ -98,8 +97,9 @@ def _widened(cast: int, stage: int, line: int, count: int) -> int:
 
 
 @jitable
-def _fetch_next(block: int, itemsize: int) -> None:
-    for offset in range(BLOCK * itemsize, 2 * BLOCK * itemsize, CACHE_LINE):
+def _fetch_ahead(block: int, itemsize: int) -> None:
+    """The block after the next. Each side is asked for at a different time, so that memory stays busy."""
+    for offset in range(2 * BLOCK * itemsize, 3 * BLOCK * itemsize, CACHE_LINE):
         prefetch(block + offset)
 
 
@@ -176,19 +176,23 @@ def _non_finite(pair: Pairs) -> Callable[..., Any]:
         return is_nan, (not is_nan) & ((abs(x) == infinity) | (abs(y) == infinity))
 
     @jitable
-    def non_finite(limits: Any, tally: Any, a: int, g: int, count: int) -> None:
-        mismatches = a_nans = g_nans = a_infinities = g_infinities = whole(0)
+    def non_finite(limits: Any, tally: Any, a: int, g: int, count: int) -> Any:
+        """Counts all that involves a NaN or an infinity, and returns the number of other pairs."""
+        finites = mismatches = a_nans = g_nans = a_infinities = g_infinities = whole(0)
         for i in range(count):
-            a0, a1, g0, g1, _ = values(a, g, i)
+            a0, a1, g0, g1, finite = values(a, g, i)
+            finites = whole(finites + finite)
             (a_nan, a_infinite), (g_nan, g_infinite) = kind(a0, a1), kind(g0, g1)
             mismatches = whole(mismatches + clashes(limits, a, g, i))
             a_nans, a_infinities = whole(a_nans + a_nan), whole(a_infinities + a_infinite)
             g_nans, g_infinities = whole(g_nans + g_nan), whole(g_infinities + g_infinite)
         tally.mismatches += mismatches
+        tally.non_finite_pairs += count - finites
         tally.non_finite_mismatches += mismatches
         tally.actual_nans += a_nans
         tally.golden_nans += g_nans
         tally.actual_infinities += a_infinities
         tally.golden_infinities += g_infinities
+        return np.int64(finites)
 
     return non_finite
