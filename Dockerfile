@@ -14,7 +14,7 @@ COPY server /usr/src/opfarm/server
 COPY client /usr/src/opfarm/client
 # The official Python images hold no bytecode for the standard library, and a read-only container cannot add it.
 RUN python3 -m venv --system-site-packages /opt/opfarm \
-    && /opt/opfarm/bin/pip install --no-cache-dir /usr/src/opfarm \
+    && /opt/opfarm/bin/pip install --no-cache-dir '/usr/src/opfarm[cluster]' \
     && python3 -m compileall -q -x '/(tests?|site-packages)/' \
         "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 COPY docker/healthcheck.py /opt/opfarm/

@@ -1,8 +1,8 @@
-# docs/containers.md explains the three services.
+# docs/containers.md explains the services.
 name: opfarm
 
 services:
-  cpu:
+  cpu: &cpu
     image: ${OPFARM_CPU_IMAGE:-opfarm:cpu}
     pull_policy: build
     build:
@@ -64,3 +64,35 @@ services:
       - {type: bind, read_only: true, source: &dcmi /usr/local/dcmi, target: *dcmi }
     restart: unless-stopped
     stop_grace_period: 30s
+
+  # A pool of two hosts. They share etcd's network, so that one loopback address means the same host to them and to
+  # this machine's clients, which are redirected from one to the other.
+  etcd:
+    profiles: [cluster]
+    image: ${ETCD_IMAGE:-quay.io/coreos/etcd:v3.5.21}
+    command: [etcd, --data-dir=/tmp/etcd]
+    tmpfs: [/tmp]
+    ports:
+      - 127.0.0.1:${OPFARM_HOST1_PORT:-50061}:${OPFARM_HOST1_PORT:-50061}
+      - 127.0.0.1:${OPFARM_HOST2_PORT:-50062}:${OPFARM_HOST2_PORT:-50062}
+
+  host1: &host
+    <<: *cpu
+    image: ${OPFARM_CPU_IMAGE:-opfarm:cpu}-host1  # Two builds of one tag would collide.
+    profiles: [cluster]
+    network_mode: service:etcd
+    ports: []
+    environment: &member
+      OPFARM_INSECURE: "1"
+      OPFARM_ETCD: http://127.0.0.1:2379
+      OPFARM_LISTEN: 0.0.0.0:${OPFARM_HOST1_PORT:-50061}
+      OPFARM_ADVERTISE: 127.0.0.1:${OPFARM_HOST1_PORT:-50061}
+
+  host2:
+    <<: *host
+    image: ${OPFARM_CPU_IMAGE:-opfarm:cpu}-host2
+    environment:
+      <<: *member
+      OPFARM_LISTEN: 0.0.0.0:${OPFARM_HOST2_PORT:-50062}
+      OPFARM_ADVERTISE: 127.0.0.1:${OPFARM_HOST2_PORT:-50062}
+      OPFARM_SOC: a3

@@ -10,11 +10,11 @@ from functools import partial
 from typing import Any, cast
 
 from opfarm_kernels.host import memory_limit
+from opfarm_proto import chips
 from opfarm_proto.errors import Error, InvalidArgument
 from opfarm_proto.labels import parse_labels
 from opfarm_proto.machine import owner_secret_file
 from opfarm_proto.units import parse_numbers, parse_size
-from opfarm_server import chips
 from opfarm_server.backends.ascend import install
 from opfarm_server.backends.choice import choose, open_backend
 from opfarm_server.backends.interface import Backend

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import opfarm
-from opfarm_server import chips
+from opfarm_proto import chips
 from servers import OPFARM, PATIENCE, ServerProcess
 from standin import StandIn
 

@@ -1,15 +1,18 @@
-"""The compose file's three services."""
+"""The compose file's services."""
 
 import json
 import os
+import shutil
 import subprocess
 from functools import partial
 
 import pytest
 
 import opfarm
+from cluster.hosts import free_port
 from images import ASCEND, CANN, CPU, docker
 from opfarm_proto import tokens
+from servers import until
 from standin import StandIn
 
 # There is no card or driver to pass, and nothing may listen beyond loopback.
@@ -47,6 +50,22 @@ def test_the_test_profile_returns_the_tests_exit_code(compose, cpu_image, projec
     assert "on the pool at cpu:50051" in said
     project.tests("def test_wrong(opfarm_session): assert opfarm_session.eq(1, 2)")
     assert "1 failed" in compose(*command, code=1, OPFARM_TESTS=str(project.folder))
+
+
+def test_the_cluster_profile_is_one_pool_of_two_hosts(compose, cpu_image, tmp_path):
+    variables = {f"OPFARM_HOST{number}_PORT": str(free_port()) for number in (1, 2)}
+    first, second = (f"127.0.0.1:{port}" for port in variables.values())
+    if base := os.environ.get("PYTHON_IMAGE"):  # There is no registry, so the image is made of this machine's etcd.
+        shutil.copy(shutil.which("etcd"), tmp_path)
+        (tmp_path / "Dockerfile").write_text(f"FROM {base}\nCOPY etcd /usr/local/bin/\n")
+        docker("build", "--tag", "opfarm-test:etcd", tmp_path)
+        variables["ETCD_IMAGE"] = "opfarm-test:etcd"
+    compose("up", "--wait", "host1", "host2", **variables)
+    status = ("exec", "-T", "host1", "opfarm", "status", first, "--json")
+    until(lambda: len(json.loads(compose(*status, **variables))["hosts"]) == 2)
+    with opfarm.connect(first, soc="a3") as session:
+        assert session.device.host == second
+        assert session.eq(1, 1)
 
 
 def test_the_ascend_profile_passes_the_card_and_its_driver(compose):

@@ -96,6 +96,16 @@ def test_several_families_run_each_test_on_each(project):
     assert run.not_passed == {"test_limited[a2]": "skipped"}
 
 
+def test_a_misspelt_family_in_a_marker_is_an_error_and_no_skip(project):
+    run = project.tests("""
+        @pytest.mark.opfarm(soc="910b")
+        def test_limited(opfarm_session): pass
+        def test_plain(opfarm_session): pass
+    """).run()
+    assert run.not_passed == {"test_limited": "error"}
+    assert "names '910b'" in run.output
+
+
 def test_an_unreachable_pool_is_an_error_even_for_a_test_that_might_skip_or_fail(project, closed_address):
     run = project.tests("""
         def test_plain(opfarm_session): pass

@@ -2,9 +2,9 @@
 
 import logging
 
+from opfarm_proto import chips
 from opfarm_proto.errors import ImpossibleRequest, InvalidArgument
 from opfarm_proto.units import parse_size
-from opfarm_server import chips
 from opfarm_server.backends.ascend.backend import AscendBackend
 from opfarm_server.backends.ascend.install import sign_of_a_card
 from opfarm_server.backends.cpu import CpuBackend

@@ -5,9 +5,9 @@ import logging
 import re
 from functools import partial
 
+from opfarm_proto import chips
 from opfarm_proto.errors import Error, Unavailable
 from opfarm_proto.v1.pool_pb2 import Device
-from opfarm_server import chips
 from opfarm_server.backends.ascend import install
 from opfarm_server.backends.ascend.binding import Cann
 from opfarm_server.backends.ascend.blocks import BlockCache
