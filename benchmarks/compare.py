@@ -1,6 +1,6 @@
 """`compare` against PyTorch and NumPy on resident tensors, on two 6 GiB files, and on 10,000 small pairs. Linux only.
 
-Name parts (resident, large, folder) to run only those.
+Name parts (large, folder, resident, reused) to run only those.
 """
 
 import contextlib
@@ -47,7 +47,7 @@ def caught(check, *arguments, **options):
         check(*arguments, **options)
 
 
-def resident():
+def resident(memory="as malloc gives it by default"):
     import torch
 
     random = np.random.default_rng(0)
@@ -62,7 +62,7 @@ def resident():
         "nearly all mismatch": golden + np.float32(0.01) * noise,
         "all NaN": np.full_like(golden, np.nan),
     }
-    print("2^25 resident float32 elements, in ms. The peers reuse freed memory, which is their best case.\n")
+    print(f"2^25 resident float32 elements, in ms. The peers' memory is {memory}.\n")
     print("| Case | opfarm | PyTorch (target 15x) | NumPy (target 10x) |\n|---|---|---|---|")
     with opfarm.connect() as session:
         y = session.upload(golden)
@@ -75,7 +75,7 @@ def resident():
                 "torch": partial(caught, torch.testing.assert_close, *map(torch.from_numpy, (actual, golden))),
                 "numpy": partial(caught, np.testing.assert_allclose, actual, golden, rtol=1.3e-6, atol=1e-5),
             }
-            ours, *peers = medians(contenders, budget=0.6).values()
+            ours, *peers = medians(contenders, budget=0.5).values()
             cells = " | ".join(f"{1e3 * peer:.0f} ({peer / ours:.1f}x)" for peer in peers)
             print(f"| {name} | {1e3 * ours:.1f} | {cells} |")
 
@@ -126,12 +126,17 @@ def folder():
     print(f"{PAIRS:,} small pairs: {passing:.1f} s, or {failing:.1f} s failing with all four reports (target 10).")
 
 
-PARTS = {"large": large, "folder": folder, "resident": resident}
+def reused():
+    if sys.argv[1:] != ["reused"]:  # The setting restarts the script, and would apply to every part.
+        subprocess.run([sys.executable, __file__, "reused"], check=True)
+        return
+    reuse_freed_memory(2048 * MIB)
+    resident("reused with no page faults, which is their best case")
+
+
+PARTS = {"large": large, "folder": folder, "resident": resident, "reused": reused}
 
 if __name__ == "__main__":
-    chosen = sys.argv[1:] or PARTS
-    if "resident" in chosen:
-        reuse_freed_memory(2048 * MIB)
-    for name in chosen:
+    for name in sys.argv[1:] or PARTS:
         PARTS[name]()
-        print()
+        print(flush=True)

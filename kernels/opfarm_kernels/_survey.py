@@ -21,8 +21,8 @@ from opfarm_kernels._survey_records import STAGE_BYTES, Setup, Tally
 from opfarm_kernels._threads import share, thread_count
 from opfarm_kernels._totals import Totals
 
-PIECE = 1 << 19  # elements
-_MOST_THREADS = 16  # Each may hold a piece of both sides, and more would only wait for memory and the GIL.
+PIECE = 1 << 20  # elements
+_MOST_THREADS = 8  # Each may hold a piece of both sides, and more would only wait for memory and the GIL.
 _SAFE_SQUARES = (1e-280, 1e280)
 _SHIFT = 600
 

@@ -69,7 +69,7 @@ def test_dtypes_that_numpy_lacks(compare, name):
 def test_a_report_is_the_same_in_any_order_and_on_any_number_of_threads(compare, cpu_session, monkeypatch, suffix):
     monkeypatch.setattr("opfarm._compare_files.readers._WINDOW_BYTES", 1)
     monkeypatch.setattr("opfarm._compare_files.readers._MAPPED_BYTES", 1 << 20)
-    actual, golden = np.random.default_rng(0).standard_normal((2, 7, 301, 260), np.float32)
+    actual, golden = np.random.default_rng(0).standard_normal((2, 13, 301, 270), np.float32)
     expected = compare(save("plain.npy", actual), save("golden.npy", golden)).pairs[0]["report"]
     resident = cpu_session.compare(actual, golden)
     assert (expected["cosine"], expected["mere"]) == (resident.cosine, resident.mere)

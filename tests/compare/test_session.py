@@ -26,12 +26,12 @@ def test_assert_close_says_what_differs_and_where(session):
 
 
 def test_a_report_does_not_depend_on_strides_or_the_back_end(session, cpu_session):
-    actual, golden = noisy((700, 900))
+    actual, golden = noisy((1200, 900))
     expected = cpu_session.compare(actual, golden)
     assert expected.mismatches == (np.abs(actual - golden) > np.float32(1e-5) + np.float32(1.3e-6) * abs(golden)).sum()
-    transposed = session.upload(actual.T).as_strided((700, 900), (1, 700))
-    padded = session.upload(np.pad(golden, ((0, 0), (1, 2)))).as_strided((700, 900), (903, 1), 1)
-    shifted = session.upload(np.append(np.float32(0), actual)).as_strided((700, 900), (900, 1), 1)
+    transposed = session.upload(actual.T).as_strided((1200, 900), (1, 1200))
+    padded = session.upload(np.pad(golden, ((0, 0), (1, 2)))).as_strided((1200, 900), (903, 1), 1)
+    shifted = session.upload(np.append(np.float32(0), actual)).as_strided((1200, 900), (900, 1), 1)
     assert session.compare(transposed, padded) == session.compare(shifted, golden.astype(">f4")) == expected
 
 

@@ -3,13 +3,13 @@
 A value is two floats: a real and 0, the parts of a complex number, or a 64-bit integer rounded and what that lost.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 
-from opfarm_kernels._loops.compiler import jitable
+from opfarm_kernels._loops.compiler import jitable, primitive
 from opfarm_kernels._loops.memory import load, record_reader, reinterpret
 from opfarm_kernels._survey_records import Setup
 
@@ -107,9 +107,19 @@ def _reader(dtype: str, real: Any) -> Callable[[int, int], Any]:
     return split
 
 
+@primitive
+def _root(_: Any, value: Any) -> Any:
+    """Older releases of Numba leave `math.sqrt` to the C library."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.call(builder.module.declare_intrinsic("llvm.sqrt", [values[0].type]), values)
+
+    return types.float64(types.float64), emit
+
+
 @jitable
 def _modulus(x: Any, y: Any) -> Any:
     """A loop cannot call the C library's hypot. Scaling by a power of two keeps the squares in range."""
     larger = max(abs(np.float64(x)), abs(np.float64(y)))
     scale = 2.0**-600 if larger > 2.0**500 else 2.0**600 if larger < 2.0**-500 else 1.0
-    return math.sqrt((x * scale) * (x * scale) + (y * scale) * (y * scale)) / scale
+    return _root((x * scale) * (x * scale) + (y * scale) * (y * scale)) / scale

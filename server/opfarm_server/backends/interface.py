@@ -76,7 +76,7 @@ class Backend(Protocol):
         """At most one chunk, in row-major order, of a view whose writers have finished."""
 
     def borrow(self, view: View) -> Array:
-        """A few chunks of such a view, only to be read: the memory itself if the host can address it, or a copy."""
+        """At most 2^20 elements of such a view, only to be read: the memory itself if the host can reach it."""
 
     def stream(self, own: bool) -> Stream:
         """`own` is a hint that this is one of a session's own streams, whose work is mostly awaited at once."""
