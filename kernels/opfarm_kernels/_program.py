@@ -38,8 +38,8 @@ class Program:
         # Casting inside the predicate is faster, but takes a loop for each combination, which only a large job repays.
         fused = prod(shape) >= FUSED_FROM
         seen = dtypes if fused else [common, common, common if dtypes[2] == common else BOOL]
-        self._tiling = tiling = tile(shape, strides, itemsizes, widest, casts=seen != dtypes)
         self.threads = max(1, min(thread_count(), prod(shape) * sum(itemsizes) // BYTES_PER_THREAD))
+        self._tiling = tiling = tile(shape, strides, itemsizes, widest, casts=seen != dtypes, threads=self.threads)
 
         plan = Plan(
             predicate=loop("predicates", "build", predicate, common.name, *(dtype.name for dtype in seen)),

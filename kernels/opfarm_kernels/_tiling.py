@@ -16,6 +16,10 @@ MIN_LINE = 1024  # elements; a shorter line spends too long in the scalar tail o
 CROSSED_TILE_BYTES = 512 << 10
 CROSSED_LINE = 512  # elements
 MIN_CROSSED_LINE = 128  # elements
+# A tile of uncut rows is one long run in the operands that agree, which repays outgrowing the second-level cache.
+UNCUT_TILE_BYTES = 2 << 20
+MIN_RUN, RUN = 256, 512  # what such a tile reads at a time of the operand that disagrees
+TILES_PER_THREAD = 4  # so that threads finish together
 
 
 class Axis(NamedTuple):
@@ -66,7 +70,12 @@ def broadcast_strides(shape: Sequence[int], strides: Sequence[int], rank: int) -
 
 
 def tile(
-    shape: Sequence[int], strides: Sequence[Sequence[int]], itemsizes: Sequence[int], widest: int, casts: bool
+    shape: Sequence[int],
+    strides: Sequence[Sequence[int]],
+    itemsizes: Sequence[int],
+    widest: int,
+    casts: bool,
+    threads: int,
 ) -> Tiling:
     """Tile a non-empty `shape`, given each operand's broadcast strides. The last operand wins a tie over the order."""
     unit = Axis(1, (0,) * len(strides))
@@ -86,6 +95,10 @@ def tile(
     else:
         budget = CROSSED_TILE_BYTES // widest
         length = max(CROSSED_LINE, budget // axes[crossed].size // 16)
+        room, row = min(UNCUT_TILE_BYTES, prod(shape) * widest // (TILES_PER_THREAD * threads)), axes[-1].size
+        if length < row <= room // MIN_RUN:
+            run = RUN if row * RUN <= room else MIN_RUN
+            budget, length = max(budget, row * run // widest), row
         line = _fill(axes[crossed + 1 :], length, enough=MIN_CROSSED_LINE)
         axes.insert(len(axes) - len(line) - 1, axes.pop(crossed))
 

@@ -159,3 +159,16 @@ def test_no_temporary_grows_with_the_tensors():
         tracemalloc.stop()
     assert peak < out.nbytes
     assert out.all()
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((2051, 1531), "int8"), ((1029, 1100), "float32"), ((700, 2050), "int64")]
+)
+def test_a_transposed_operand_large_enough_for_tiles_of_whole_rows(shape, dtype):
+    dice = np.random.default_rng(0)
+    a, b = dice.integers(3, size=shape).astype(dtype), dice.integers(3, size=shape[::-1]).astype(dtype).T
+    expected, out = np.equal(a, b), np.zeros(shape, bool)
+    kernels.compare("eq", a, b, out, a.dtype)
+    kernels.compare("eq", a, b, a, a.dtype)
+    assert np.array_equal(out, expected)
+    assert np.array_equal(a, expected)

@@ -11,6 +11,8 @@ from opfarm_kernels._loops.memory import prefetch
 from opfarm_kernels._loops.vectors import mover, transposer, weaver
 from opfarm_kernels._records import CACHE_LINE
 
+_STRIPS_AHEAD = 2
+
 
 def elements(itemsize: int) -> Loop:
     """Any strides."""
@@ -118,12 +120,17 @@ def _by_squares(itemsize: int, width: int, inward: bool) -> Loop:
         )
         for top in range(0, rows, side):
             row = min(top, rows - side)  # the last square overlaps the one before it
+            # Later rows are requested in the order of their addresses, which memory serves faster than squares.
+            early_row, early_column = top + _STRIPS_AHEAD * side, 0
             for left in range(0, columns, width):
                 column = min(left, columns - width)
                 corner = tensor + row * tensor_pitch + column * itemsize
-                if row + side < rows:
-                    for below in range(side, 2 * side):
-                        prefetch(corner + below * tensor_pitch)
+                for _ in range(side if early_row < rows else 0):
+                    prefetch(tensor + early_row * tensor_pitch + early_column * itemsize)
+                    early_column += width
+                    if early_column >= columns:
+                        prefetch(tensor + early_row * tensor_pitch + columns * itemsize - 1)  # if it is unaligned
+                        early_row, early_column = early_row + 1, 0
                 transpose(corner, tensor_pitch, scratch + column * scratch_pitch + row * itemsize, scratch_pitch)
         return 0
 
