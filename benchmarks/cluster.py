@@ -7,7 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).parent.parent / "tests")  # In place of this folder, whose names it shares.
+sys.path.pop(0)  # This folder has modules of the same names.
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from cluster.hosts import EtcdServer, Hosts, queue
 from cluster.simulation import CARDS, Simulation
 from servers import until
