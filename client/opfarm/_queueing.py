@@ -30,6 +30,7 @@ def acquire(undo: ExitStack, routes: Sequence[Route], request: pb.OpenSessionReq
     """`undo` gives the lease up. The waiter keeps its place in the queue through every new attempt."""
     deadline, missed = time.monotonic() + request.wait, ""
     failures: list[Unavailable] = []  # In a row, with no word from any host in between.
+    let_down: set[str] = set()  # Hosts whose grant could not be claimed.
     patience = _SILENCE_SECONDS if len(routes) > 1 else math.inf
     turns = itertools.cycle(routes)
     route = next(turns)
@@ -54,8 +55,10 @@ def acquire(undo: ExitStack, routes: Sequence[Route], request: pb.OpenSessionReq
             if time.monotonic() > deadline + _SILENCE_SECONDS:
                 raise error.again(f"a device was granted at {outcome.address}, but ") from None
             missed = f"; one was granted at {outcome.address}, but {error}"
-            if type(error) is Unavailable:
-                request.avoid.append(outcome.address)
+            # A ticket may lapse once through no fault of its host's.
+            if type(error) is Unavailable or outcome.address in let_down:
+                request.avoid[:] = [*(host for host in request.avoid if host != outcome.address), outcome.address]
+            let_down.add(outcome.address)
 
 
 def _claim(undo: ExitStack, asked: Route, redirect: pb.Redirect) -> Granted:

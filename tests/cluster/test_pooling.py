@@ -84,6 +84,21 @@ def test_status_drain_and_evict_cover_the_pool(trio):
         until(lambda: not works(session))
 
 
+def test_an_evicted_waiter_does_not_come_back_through_another_host(trio):
+    with trio[0].connect(exclusive=True, labels={"n": "0"}):
+        waiter = queue(trio[0], opfarm.connect, f"{trio[1].address},{trio[2].address}", labels={"n": "0"})
+        assert trio[0].run("evict", trio[0].status().queue[0].id).returncode == 0
+        with pytest.raises(opfarm.PoolTimeout, match="owner"):
+            waiter.result(PATIENCE)
+
+
+def test_a_host_that_a_waiter_has_reached_is_not_passed_over(trio):
+    request = pb.OpenSessionRequest(avoid=[trio[1].address], wait=5)
+    updates = trio[1].stub.OpenSession(request, timeout=PATIENCE)
+    assert any(update.HasField("grant") for update in updates)
+    updates.cancel()
+
+
 def test_a_dead_address_among_the_targets_is_passed_over(trio):
     with opfarm.connect(f"127.0.0.1:{free_port()}, {trio[1].address}") as session:
         assert works(session)

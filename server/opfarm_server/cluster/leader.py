@@ -19,6 +19,10 @@ SILENCE_SECONDS = 2.0
 _SETTLING_SECONDS = 2.0
 # A host that a waiter could not reach, or that did not know its token, is tried again after this long.
 _AVOIDING_SECONDS = 10.0
+# A waiter is refused only if its token stays over quota this long: news of a session's end may be on its way.
+_DOUBTING_SECONDS = 0.5
+# One that could not reach a host still has a device kept for it there, until that host gives up on it.
+_DOUBTING_A_RETURNER_SECONDS = 4.0
 _SHOWN_AHEAD = 3
 
 Mail = dict[str, pb.Orders]  # By the address of the host that is to get it.
@@ -45,6 +49,7 @@ class _Host:
     taken: dict[str, int] = field(default_factory=dict)
     waiters: dict[int, _Waiter] = field(default_factory=dict)  # By the host's ids.
     proposals: dict[int, _Proposal] = field(default_factory=dict)
+    doubted: dict[int, tuple[pb.Waiter, float]] = field(default_factory=dict)  # Over quota, and since when.
 
 
 class Leader:
@@ -68,13 +73,16 @@ class Leader:
                 self._owners[number] = address, each.device.index
                 host.offers[number] = offer_of(each.device, each.holders, each.places)._replace(id=number)
         for number in report.left:
+            host.doubted.pop(number, None)
             if waiter := host.waiters.pop(number, None):
                 self._queue.pop(waiter.want.id, None)
         for answer in report.answers:
             if proposal := host.proposals.pop(answer.proposal, None):
                 self._settle(address, proposal.waiter, answer, now)
+        if report.HasField("devices"):
+            self._reconsider(now)
         for message in report.joined:
-            self._join(address, message, now)
+            self._join(address, message, now, now)
         if report.HasField("devices") or report.left or report.answers or report.joined:
             self._propose(now)
         return self._send()
@@ -97,6 +105,7 @@ class Leader:
         for waiter in self._queue.values():
             if waiter.want.avoid and now - waiter.avoiding_since > _AVOIDING_SECONDS:
                 waiter.want = waiter.want._replace(avoid=frozenset())
+        self._reconsider(now)
         self._propose(now)
         queue = sorted(self._queue.values(), key=lambda waiter: waiter.want.rank)
         for index, waiter in enumerate(queue if self._is_settled(now) else ()):
@@ -107,7 +116,12 @@ class Leader:
                 self._mail[waiter.host].words.add(waiter=waiter.message.id, queued=queued)
         return {address: pb.Orders() for address in self._hosts} | self._send()
 
-    def _join(self, address: str, message: pb.Waiter, now: float) -> None:
+    def _reconsider(self, now: float) -> None:
+        for address, host in self._hosts.items():
+            for number in list(host.doubted):
+                self._join(address, *host.doubted.pop(number), now)
+
+    def _join(self, address: str, message: pb.Waiter, since: float, now: float) -> None:
         waiter = _Waiter(address, message, want_of(next(self._numbers), message.arrival, message.request), now)
         if message.max_devices:
             name = message.request.holder.token
@@ -118,7 +132,10 @@ class Leader:
                 if other.message.request.holder.token == name
             )
             if error := over_quota(name, message.max_devices, taken, waiter.want):
-                self._mail[address].words.add(waiter=message.id, error=wire.to_message(error))
+                if now - since < (_DOUBTING_A_RETURNER_SECONDS if waiter.want.avoid else _DOUBTING_SECONDS):
+                    self._hosts[address].doubted[message.id] = message, since
+                else:
+                    self._mail[address].words.add(waiter=message.id, error=wire.to_message(error))
                 return
         self._hosts[address].waiters[message.id] = self._queue[waiter.want.id] = waiter
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from opfarm_proto import wire
-from opfarm_proto.errors import ImpossibleRequest, SessionLost
+from opfarm_proto.errors import ImpossibleRequest, PoolTimeout, SessionLost
 from opfarm_proto.tokens import Token
 from opfarm_proto.v1 import cluster_pb2 as pb
 from opfarm_proto.v1.pool_pb2 import OpenSessionRequest, Queued, SessionUpdate
@@ -42,6 +42,7 @@ class Member(Pool):
     def enqueue(self, request: OpenSessionRequest, token: Token) -> Lease:
         if request.cards or not request.redirects:
             request.labels["host"] = self.address
+        request.avoid[:] = [host for host in request.avoid if host != self.address]  # It has reached this one.
         try:
             return super().enqueue(request, token)
         except ImpossibleRequest:
@@ -55,6 +56,14 @@ class Member(Pool):
                 return super().claim(ticket)
             lease.claimed = True
             return lease
+
+    def evict(self, number: int) -> None:
+        with self.lock:
+            if lease := self._waiting.get(number):
+                # SessionLost would send it to the next host that it named, with its place intact.
+                self.end(lease, PoolTimeout("the pool's owner ended the wait"))
+            else:
+                super().evict(number)
 
     def is_expecting(self, lease: Lease) -> bool:
         return (self._led and not lease.queued) or super().is_expecting(lease)
@@ -139,7 +148,7 @@ class Member(Pool):
     def _impossibility(self, want: Want) -> ImpossibleRequest | None:
         if not (error := super()._impossibility(want)) or ("host", self.address) in want.labels:
             return error
-        # Until etcd has answered, nothing is known of the other hosts.
+        # Until etcd has answered, and the other hosts have had time to find it too, nothing is known of them.
         return None if self.registry.recent is None else impossibility(want, self._kinds())
 
     def _kinds(self) -> Sequence[Offer]:

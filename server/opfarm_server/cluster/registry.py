@@ -7,6 +7,7 @@ leads. `kinds/ADDRESS` stays for five minutes, so that a request can wait out a 
 import contextlib
 import json
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -22,6 +23,7 @@ from opfarm_server.settings import split_address
 
 FORMAT = 1
 LIFETIMES = {"kinds": 300, "hosts": 6}  # Seconds.
+_RETURNING_SECONDS = 10  # By then every host has registered again with an etcd that was away.
 _NOT_ASKED = "etcd has not been asked yet"
 
 logger = logging.getLogger(__name__)
@@ -73,13 +75,14 @@ class Registry:
         self._backend = ""
         self._joined = self._left = False
         self._revision = 0
+        self._last_failure = -math.inf
         self._hosts: list[Record] = []
         self._kinds: list[Record] = []
         self._last_seen: dict[str, tuple[Record, float]] = {}
         self._unreadable: set[str] = set()
         self.trouble = _NOT_ASKED  # Why etcd cannot be used, or empty.
         self.members: list[str] = []  # The leader first.
-        self.recent: list[Record] | None = None  # Every host of the last five minutes. None until etcd has answered.
+        self.recent: list[Record] | None = None  # Every host of the last five minutes. None until that is known.
 
     @property
     def leader(self) -> str | None:
@@ -95,7 +98,7 @@ class Registry:
             except Unavailable as error:
                 if self.trouble in ("", _NOT_ASKED):
                     logger.warning("%s; until it does, the pool's membership stays as it was", error)
-                self.trouble = error.message
+                self.trouble, self._last_failure = error.message, self._clock()
                 return
             if self.trouble:
                 logger.info("registered as %s in etcd, under %s", self._address, self._prefix)
@@ -130,7 +133,7 @@ class Registry:
                 self._leases[folder] = self._etcd.grant(seconds)
             if self._written.get(folder) != value:
                 self._check_backend()
-                self._etcd.put(f"{self._prefix}{folder}/{self._address}", value, self._leases[folder])
+                self._etcd.put(self._key(folder), value, self._leases[folder])
                 self._written[folder], self._revision = value, 0
         self._joined = True
         self._read()
@@ -148,8 +151,12 @@ class Registry:
 
     def _read(self) -> None:
         now, revision = self._clock(), self._etcd.revision()
+        earlier = self._hosts  # They count as present until now, however long etcd was away.
         if revision != self._revision:
             entries = self._etcd.entries(self._prefix)
+            # A key can be deleted from under a lease that lives on.
+            keys = {entry.key for entry in entries}
+            self._written = {folder: value for folder, value in self._written.items() if self._key(folder) in keys}
             # Hosts of two back ends that joined an empty etcd in the same instant never see one another's devices.
             self._kinds, self._hosts = (
                 [record for record in self._records(folder, entries) if record.devices[0].backend == self._backend]
@@ -157,10 +164,15 @@ class Registry:
             )
             self._revision = revision
         # etcd's own memory of departed hosts goes if its data is lost, so ours is kept beside it.
-        self._last_seen |= {record.address: (record, now) for record in self._hosts}
+        self._last_seen |= {record.address: (record, now) for record in (*earlier, *self._hosts)}
         self._last_seen = {key: seen for key, seen in self._last_seen.items() if now - seen[1] < LIFETIMES["kinds"]}
         recent = {record.address: record for record in (*(seen[0] for seen in self._last_seen.values()), *self._kinds)}
-        self.members, self.recent = [record.address for record in self._hosts], list(recent.values())
+        self.members = [record.address for record in self._hosts]
+        if self.recent is not None or now - self._last_failure > _RETURNING_SECONDS:
+            self.recent = list(recent.values())
+
+    def _key(self, folder: str) -> str:
+        return f"{self._prefix}{folder}/{self._address}"
 
     def _records(self, folder: str, entries: list[Entry]) -> list[Record]:
         """The oldest first."""
