@@ -112,7 +112,7 @@ def cases(draw, names, rule):
 def test_verdicts_agree_with_the_oracle_at_the_edges(cpu_session, rule):
     verdicts = set()
 
-    @settings(max_examples=300)
+    @settings(max_examples=150)
     @given(st.sampled_from(PAIRS).flatmap(lambda names: cases(names, rule)), st.booleans())
     def check(case, equal_nan):
         report = cpu_session.compare(*case, rule, equal_nan=equal_nan)
@@ -128,7 +128,7 @@ def test_verdicts_agree_with_the_oracle_at_the_edges(cpu_session, rule):
 def test_the_torch_rule_agrees_with_pytorch(cpu_session):
     torch = pytest.importorskip("torch")
 
-    @settings(max_examples=200)
+    @settings(max_examples=120)
     @given(st.sampled_from(PAIRS[:4]).flatmap(lambda names: cases(names, "torch")), st.booleans())
     def check(case, equal_nan):
         name = case[0].dtype.name

@@ -131,7 +131,7 @@ def _safetensors(path: str, size: int, _stack: ExitStack) -> list[Stored]:
             places: list[Any] = sorted(
                 (*e["data_offsets"], name, e["dtype"], _shape(e["shape"])) for name, e in entries
             )
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, RecursionError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise ValueError("its header is damaged") from None
     found, expected = [], 0
     for begin, end, name, code, shape in places:
