@@ -8,7 +8,7 @@ demo: $(VENV)/has-base
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/has-test
-	$(BIN)/pytest -n 3 --dist worksteal -m "not slow" -rs
+	$(BIN)/pytest -n 3 --dist worksteal -m "not slow" -rfEs
 
 test-slow: $(VENV)/has-test
 	$(BIN)/pytest -n 3 --dist worksteal -m slow

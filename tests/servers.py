@@ -78,7 +78,8 @@ def on_a_standin(folder, *flags, **options):
         cann.reset()
         server.process.terminate()
         assert server.process.wait(PATIENCE) == 0
-        assert cann.calls("aclFinalize") > 0
+        # Leaks show only at the end, which a worker that was killed for a fault never reaches.
+        assert cann.calls("aclFinalize") > 0 or '"event": "fault"' in server.log
         assert cann.violations() == []
     finally:
         server.stop()

@@ -58,6 +58,7 @@ def test_every_cpu_family_agrees_in_every_case(conform, cpu_servers, record, soc
     assert result.err == ""
 
 
+@pytest.mark.slow
 def test_the_standin_passes_and_an_unknown_chip_may_accept_more(conform, tmp_path, record):
     with on_a_standin(tmp_path / "cann", soc_name="Ascend[b]\x1b[2J", delay_ms=1) as (_, server):
         result = conform(server.address, "--json", record)
@@ -75,6 +76,7 @@ def test_the_standin_passes_and_an_unknown_chip_may_accept_more(conform, tmp_pat
         ("Ascend950PR", {"finite-other", "no-rank-0-rule", "unsigned-with-complex"}),
     ],
 )
+@pytest.mark.slow
 def test_known_departures_are_reported_and_pass(conform, tmp_path, record, chip, shown):
     with on_a_standin(tmp_path / "cann", soc_name=chip, departures=True, difference_fails_stream=True) as (_, server):
         result = conform(server.address, "--json", record)

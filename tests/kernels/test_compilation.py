@@ -27,6 +27,7 @@ def python(*arguments, **variables):
     return done.stdout.strip()
 
 
+@pytest.mark.slow
 def test_cached_code_is_used_only_for_the_same_source_and_cpu(tmp_path):
     package = shutil.copytree(Path(opfarm_kernels.__file__).parent, tmp_path / "site" / "opfarm_kernels")
     variables = {"PYTHONPATH": str(package.parent), "NUMBA_CACHE_DIR": str(tmp_path)}

@@ -181,6 +181,7 @@ def hung_self_test(farm, stack):
         assert not farm.cann.hanging()
 
 
+@pytest.mark.slow
 def test_whatever_freezes_is_noticed_and_a_busy_client_keeps_its_lease(tmp_path):
     def play(scenario):
         cann = StandIn(tmp_path / scenario.__name__, devices=4, delay_ms=1)

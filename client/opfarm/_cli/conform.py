@@ -19,8 +19,8 @@ def conform(
     seed: Annotated[int | None, Option(help="Seeds the cases' values. By default the baseline's, or else 0.")] = None,
 ) -> None:
     """Hold a device to the operators' contract. Exit with 1 on a new disagreement."""
-    from opfarm._conform.report import plain
     from opfarm._conform.run import run
+    from opfarm._text import plain
 
     try:
         passed = run(target, soc, backend, json, baseline, seed)

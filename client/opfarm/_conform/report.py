@@ -9,11 +9,6 @@ from opfarm._conform.records import ACCEPTED, DEPARTED, DISAGREED, OUTCOMES, UNS
 _PROGRAMS_SHOWN, _LINES_SHOWN = 5, 20
 
 
-def plain(text: str) -> str:
-    """One line that cannot steer a terminal, whatever a server or a file put in it."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
 def device(record: Record) -> str:
     if record.backend == "cpu":
         return f"the CPU back end with the rules of {record.soc} (no chip, no CANN)"
