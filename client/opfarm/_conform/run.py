@@ -12,6 +12,7 @@ import opfarm
 from opfarm._conform import records, report
 from opfarm._conform.judging import Judge
 from opfarm._conform.records import AGREED, DISAGREED, Record
+from opfarm._text import plain
 
 
 def run(
@@ -68,4 +69,4 @@ def _run_cases(session: opfarm.Session, record: Record) -> None:
 def _say(*lines: str) -> None:
     encoding = sys.stdout.encoding or "ascii"
     for line in lines:
-        print(report.plain(line).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        print(plain(line).encode(encoding, "backslashreplace").decode(encoding), flush=True)
