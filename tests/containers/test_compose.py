@@ -15,6 +15,8 @@ from opfarm_proto import tokens
 from servers import until
 from standin import StandIn
 
+pytestmark = pytest.mark.slow  # Compose builds the images again.
+
 # There is no card or driver to pass, and nothing may listen beyond loopback.
 ON_THE_STAND_IN = """
 services:
