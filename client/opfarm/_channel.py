@@ -70,14 +70,12 @@ class Route:
 
     @property
     def metadata(self) -> tuple[tuple[str, str], ...]:
-        return ((wire.TOKEN_KEY, f"Bearer {self.token}"),) if self.token else ()
+        return wire.bearer(self.token)
 
     def open(self) -> grpc.Channel:
         check_not_forked()
-        options = wire.channel_options(self.address)
-        if not self.uses_tls:
-            return grpc.insecure_channel(self.address, options)
-        return grpc.secure_channel(self.address, grpc.ssl_channel_credentials(self._authorities()), options)
+        credentials = grpc.ssl_channel_credentials(self._authorities()) if self.uses_tls else None
+        return wire.open_channel(self.address, credentials)
 
     def is_serving(self, channel: grpc.Channel, service: str, timeout: float) -> bool:
         stub: Any = health_pb2_grpc.HealthStub(channel)

@@ -86,6 +86,17 @@ def channel_options(address: str) -> tuple[tuple[str, int], ...]:
     )
 
 
+def open_channel(address: str, credentials: grpc.ChannelCredentials | None) -> grpc.Channel:
+    if credentials is not None:
+        return grpc.secure_channel(address, credentials, channel_options(address))
+    return grpc.insecure_channel(address, channel_options(address))
+
+
+def bearer(token: str | None) -> tuple[tuple[str, str], ...]:
+    """The metadata that shows this token, if there is one."""
+    return ((TOKEN_KEY, f"Bearer {token}"),) if token else ()
+
+
 def is_local(address: str) -> bool:
     """Whether HOST:PORT or unix:PATH can be reached from this machine only."""
     host = address.rpartition(":")[0].strip("[]")

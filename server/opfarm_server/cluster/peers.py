@@ -25,11 +25,7 @@ class Peers:
             raise InvalidArgument(f"--peer-token must be a text file, and --tls-ca a PEM file: {error}") from None
 
     def channel(self, address: str) -> grpc.Channel:
-        options = wire.channel_options(address)
-        if self._credentials:
-            return grpc.secure_channel(address, self._credentials, options)
-        return grpc.insecure_channel(address, options)
+        return wire.open_channel(address, self._credentials)
 
     def metadata(self, address: str) -> tuple[tuple[str, str], ...]:
-        token = self.token or owner_secret(address)
-        return ((wire.TOKEN_KEY, f"Bearer {token}"),) if token else ()
+        return wire.bearer(self.token or owner_secret(address))

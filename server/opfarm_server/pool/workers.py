@@ -61,9 +61,9 @@ class RemoteWorker:
         self.description = pool_pb2.Device.FromString(bytes.fromhex(answer["device"]))
         address = answer["address"]
         self.endpoint: str = address if address.startswith("unix:") else f":{address.rpartition(':')[2]}"
-        self.channel = grpc.insecure_channel(answer["inner"], wire.channel_options(answer["inner"]))
+        self.channel = wire.open_channel(answer["inner"], credentials=None)
         self._stub = worker_pb2_grpc.WorkerStub(self.channel)  # type: ignore[no-untyped-call]
-        self._metadata = ((wire.TOKEN_KEY, f"Bearer {settings.secret}"),)
+        self._metadata = wire.bearer(settings.secret)
         self._dead = threading.Event()
         threading.Thread(target=self._await_death, args=(on_death,), name="opfarm-reaper", daemon=True).start()
 

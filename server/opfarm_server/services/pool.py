@@ -10,7 +10,6 @@ from typing import Any
 
 import grpc
 import psutil
-from google.protobuf.message import DecodeError
 
 from opfarm_proto import wire
 from opfarm_proto.errors import Error, InvalidArgument
@@ -18,6 +17,7 @@ from opfarm_proto.v1 import pool_pb2 as pb
 from opfarm_server.pool.leases import Lease
 from opfarm_server.pool.pool import CLOCK_SLACK_SECONDS, Pool
 from opfarm_server.services.access import Access
+from opfarm_server.services.failures import parse
 
 # However short its wait, a caller gets a device whose last holder has only just left: that news may be on its way.
 _SHORTEST_WAIT, _PATIENCE_SECONDS = 0.05, 2.0
@@ -110,10 +110,8 @@ class PoolService:
 
 
 def _parsing(method: Callable[..., Any], cls: Any, data: bytes, context: grpc.ServicerContext) -> Any:
-    try:
-        request = cls.FromString(data)
-    except (DecodeError, UnicodeDecodeError):
-        wire.abort(context, InvalidArgument(f"the message is not a valid {cls.DESCRIPTOR.full_name}"))
+    with _answering(context):
+        request = parse(cls, data)
     return method(request, context)
 
 

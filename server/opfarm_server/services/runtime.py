@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from opfarm_proto import wire
-from opfarm_proto.errors import InvalidArgument, SessionLost
+from opfarm_proto.errors import SessionLost
 from opfarm_proto.v1 import runtime_pb2 as pb
-from opfarm_server.services.failures import as_error
+from opfarm_server.services.failures import as_error, parse
 from opfarm_server.services.pipeline import Pipeline
 from opfarm_server.session.answers import LateAnswer
 from opfarm_server.session.requests import Session
@@ -26,7 +26,7 @@ Sessions = Callable[[str], Session]
 def runtime_handler(find: Sessions) -> grpc.GenericRpcHandler:
     def pipeline(batches: Iterator[bytes], context: grpc.ServicerContext, send: Callable[[bytes | None], None]) -> None:
         try:
-            Pipeline(find(session_id_of(context)), send).serve(_parse(pb.Batch, batch) for batch in batches)
+            Pipeline(find(session_id_of(context)), send).serve(parse(pb.Batch, batch) for batch in batches)
         except grpc.RpcError:
             return  # The caller has gone.
         except Exception as exception:
@@ -57,13 +57,6 @@ def session_id_of(context: grpc.ServicerContext) -> str:
     return session_id
 
 
-def _parse(cls: Any, data: bytes) -> Any:
-    try:
-        return cls.FromString(data)
-    except (DecodeError, UnicodeDecodeError):
-        raise InvalidArgument(f"the message is not a valid {cls.DESCRIPTOR.full_name}") from None
-
-
 def _only(answers: Callable[..., Iterator[bytes]], request: bytes, context: grpc.ServicerContext) -> bytes:
     return b"".join(answers(request, context))
 
@@ -72,7 +65,7 @@ def _answers(
     find: Sessions, name: str, cls: type[Message], request: bytes, context: grpc.ServicerContext
 ) -> Iterator[bytes]:
     try:
-        answer = find(session_id_of(context)).handle(name, _parse(cls, request))
+        answer = find(session_id_of(context)).handle(name, parse(cls, request))
         if not isinstance(answer, LateAnswer):
             yield answer.SerializeToString()
             return
