@@ -5,10 +5,9 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, cast, overload
+from typing import Any
 
 from opfarm import _arguments, _arrays, _comparing
-from opfarm._arrays import Array
 from opfarm._calls import Call
 from opfarm._handles import (
     Claim,
@@ -25,6 +24,7 @@ from opfarm._handles import (
 from opfarm._link import Link, Turn
 from opfarm._requests import Compose, ask, post, submit
 from opfarm._results import Device, OperatorInfo, ParameterInfo, Usage, Verdict
+from opfarm._shortcuts import PRECISION_COMPARE, Shortcuts
 from opfarm_proto import dtypes
 from opfarm_proto.comparison import rules
 from opfarm_proto.comparison.report import Report
@@ -32,11 +32,10 @@ from opfarm_proto.errors import Error, InvalidArgument, Unavailable, WaitTimeout
 from opfarm_proto.layout import dense
 from opfarm_proto.v1 import runtime_pb2 as pb
 
-_PRECISION_COMPARE = "aclnnPrecisionCompare"
 _CLOSING_SECONDS = 5.0
 
 
-class Session:
+class Session(Shortcuts):
     """Made by `opfarm.connect`. Any number of threads may share one."""
 
     def __init__(self, link: Link, device: Device, disconnect: Callable[[], None]) -> None:
@@ -58,46 +57,6 @@ class Session:
     def usage(self) -> Usage:
         usage = ask(self._link, lambda turn: turn.request().get_usage.SetInParent())[0].answer
         return Usage(usage.session_memory, usage.device_memory, usage.handles)
-
-    # One-line calls
-
-    @overload
-    def isclose(
-        self, a: Any, b: Any, rtol: float = ..., atol: float = ..., equal_nan: bool = ..., *, out: None = ...
-    ) -> Array: ...
-    @overload
-    def isclose(
-        self, a: Any, b: Any, rtol: float = ..., atol: float = ..., equal_nan: bool = ..., *, out: Tensor
-    ) -> Tensor: ...
-    def isclose(
-        self,
-        a: Any,
-        b: Any,
-        rtol: float = 1e-5,
-        atol: float = 1e-8,
-        equal_nan: bool = False,
-        *,
-        out: Tensor | None = None,
-    ) -> Array | Tensor:
-        """The mask of `|a - b| <= atol + rtol * |b|`. With `out`, the work is queued and stays on the device."""
-        return self._mask("aclnnIsClose", (a, b, rtol, atol, equal_nan), out)
-
-    @overload
-    def eq(self, a: Any, b: Any, *, out: None = ...) -> Array: ...
-    @overload
-    def eq(self, a: Any, b: Any, *, out: Tensor) -> Tensor: ...
-    def eq(self, a: Any, b: Any, *, out: Tensor | None = None) -> Array | Tensor:
-        """The mask of `a == b`. With `out`, the work is queued and stays on the device."""
-        return self._mask("aclnnEqTensor", (a, b), out)
-
-    def eq_(self, a: Tensor, b: Any) -> Tensor:
-        """Queue `a = (a == b)`, stored as 1 or 0 in a's own dtype."""
-        post(self._link, self._run("aclnnInplaceEqTensor", (a, b), pb.RunRequest.QUEUED))
-        return a
-
-    def precision_compare(self, golden: Any, real: Any) -> Verdict:
-        """Whether the two are the same, by PrecisionCompare."""
-        return cast(Verdict, self.run(_PRECISION_COMPARE, golden, real))
 
     def compare(
         self,
@@ -249,23 +208,20 @@ class Session:
         info = self._operator(operator)
         values = _arguments.prepare(info, arguments)
         if answer is None:
-            answer = pb.RunRequest.ALL_OUTPUTS if operator == _PRECISION_COMPARE else pb.RunRequest.NEW_OUTPUTS
+            answer = pb.RunRequest.ALL_OUTPUTS if operator == PRECISION_COMPARE else pb.RunRequest.NEW_OUTPUTS
 
         def compose(turn: Turn) -> None:
             _arguments.encode(info, values, turn, self._link, "run").answer = answer
 
         return compose
 
-    def _mask(self, operator: str, arguments: tuple[Any, ...], out: Tensor | None) -> Array | Tensor:
-        if out is None:
-            return cast(Array, self.run(operator, *arguments))
-        post(self._link, self._run(operator, (*arguments, out), pb.RunRequest.QUEUED))
-        return out
+    def _queue(self, operator: str, *arguments: Any) -> None:
+        post(self._link, self._run(operator, arguments, pb.RunRequest.QUEUED))
 
     def _result(self, operator: str, arguments: tuple[Any, ...], call: Call) -> Any:
         parameters = self._operators[operator].parameters
         places = [index for index, parameter in enumerate(parameters) if parameter.output]
-        if operator == _PRECISION_COMPARE:
+        if operator == PRECISION_COMPARE:
             # Empty inputs leave its output unwritten, and hold no difference.
             code = call.arrays[places[0]]
             return Verdict(0 if code is None else int(code))

@@ -41,6 +41,8 @@ class Operator:
     guards: tuple[Check, ...] = ()
     # For an operator whose output is a preset status: the values that a card may report as a failed stream as well.
     fault_is_result: Callable[[int], bool] | None = None
+    # It gives a result even where an input has no elements.
+    writes_when_empty: bool = False
 
     @property
     def families(self) -> tuple[str, ...]:
@@ -75,7 +77,7 @@ class Call:
     @property
     def is_empty(self) -> bool:
         """An input has no elements, so the operator writes nothing."""
-        return any(0 in view.shape for view in self.inputs.values())
+        return not self.operator.writes_when_empty and any(0 in view.shape for view in self.inputs.values())
 
     def refusal(self, reason: str, status: int = PARAM_INVALID) -> OperatorError:
         return OperatorError(f"{self.operator.name}: {reason}", status)
