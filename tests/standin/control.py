@@ -10,7 +10,8 @@ import psutil
 
 from standin.home import build
 
-RESOURCES = ("allocations", "pinned", "streams", "events", "tensors", "executors")
+# "descriptors" are scalars, arrays and lists.
+RESOURCES = ("allocations", "pinned", "streams", "events", "tensors", "descriptors", "executors")
 
 
 def _integers(*names):

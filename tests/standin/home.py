@@ -16,7 +16,7 @@ BUILDS = SOURCES.parents[2] / "build" / "standin"
 # No library links another, so each loads only after those above it were loaded with RTLD_GLOBAL.
 LIBRARIES = {
     "libacl_rt.so": ["control", "call", "process", "streams", "events", "memory", "hazards", "copies"],
-    "libnnopbase.so": ["tensors", "executors"],
+    "libnnopbase.so": ["tensors", "values", "executors"],
     "libopapi_math.so": ["comparisons"],
     "libopapi.so": ["trap"],
 }

@@ -8,7 +8,7 @@
 namespace standin {
 
 using Shared = std::atomic<int64_t>;
-enum Resource { ALLOCATIONS, PINNED, STREAMS, EVENTS, TENSORS, EXECUTORS, RESOURCE_KINDS };
+enum Resource { ALLOCATIONS, PINNED, STREAMS, EVENTS, TENSORS, DESCRIPTORS, EXECUTORS, RESOURCE_KINDS };
 
 struct Injection {
     char name[96];  // a C function, or one of the kernel faults in executors.cpp

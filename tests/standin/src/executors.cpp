@@ -24,6 +24,7 @@ const bool has_operator_path = getenv("ASCEND_OPP_PATH");
 void hold_descriptors(const Plan& plan, int change) {
     for (auto* tensors : {&plan.inputs, &plan.outputs})
         for (const TensorPtr& tensor : *tensors) tensor->executors += change;
+    for (const DescriptorPtr& descriptor : plan.descriptors) descriptor->executors += change;
 }
 
 Executor& find_executor(Handle handle, bool destroying = false) {
@@ -49,14 +50,6 @@ bool spoiled(const Plan& plan) {
             if (!identical && input->footprint.overlaps(output->footprint)) return true;
         }
     return false;
-}
-
-[[noreturn]] void crash() {
-    rlimit no_core{0, 0};
-    setrlimit(RLIMIT_CORE, &no_core);
-    prctl(PR_SET_DUMPABLE, 0);  // a core handler behind a pipe ignores the limit
-    signal(SIGSEGV, SIG_DFL);
-    for (;;) *static_cast<volatile char*>(nullptr) = 0;
 }
 
 void hang(int64_t resumes_at_launch, uint32_t limit_seconds) {
@@ -102,8 +95,9 @@ void queue_kernel(Executor& executor, const StreamPtr& stream, uintptr_t workspa
             queue_access(block, stream, footprint, tensors == &plan->outputs);
             operands.back().first = memory.emplace_back(block.at(footprint.start)).get();
         }
+    if (plan->workspace) operands.push_back({nullptr, memory[0].get()});
     Work kernel = [plan, size = scratch.width, memory = std::move(memory), operands = std::move(operands)] {
-        memset(memory[0].get(), GARBAGE, size);
+        if (!plan->workspace) memset(memory[0].get(), GARBAGE, size);
         plan->kernel(operands, spoiled(*plan));
     };
     submit(stream, with_injections(std::move(kernel), stream->context->device));
@@ -112,7 +106,16 @@ void queue_kernel(Executor& executor, const StreamPtr& stream, uintptr_t workspa
 
 }  // namespace
 
+void crash() {
+    rlimit no_core{0, 0};
+    setrlimit(RLIMIT_CORE, &no_core);
+    prctl(PR_SET_DUMPABLE, 0);  // a core handler behind a pipe ignores the limit
+    signal(SIGSEGV, SIG_DFL);
+    for (;;) *static_cast<volatile char*>(nullptr) = 0;
+}
+
 void begin_planning(uint64_t* workspace_size, Handle* executor) {
+    descriptors_in_use().clear();
     current_context();
     if (!workspace_size || !executor) reject(MISSING_ARGUMENT, "null pointer: there is nowhere to put the result");
     if (!has_operator_path) fail(561107, "ASCEND_OPP_PATH is not set");
@@ -127,6 +130,8 @@ void finish_planning(const char* operation, Plan plan, uint64_t* workspace_size,
         }
     // It grows with the operation, so that a workspace kept from a smaller one does not fit.
     *workspace_size = plan.kernel ? 512 + std::min<int64_t>(largest, 1 << 16) / 32 * 32 : 0;
+    if (plan.kernel && plan.workspace) *workspace_size = plan.workspace;
+    plan.descriptors.swap(descriptors_in_use());
     hold_descriptors(plan, +1);
     Context* context = &current_context();
     executors[*executor = new_handle()] = {operation,       std::make_shared<Plan>(std::move(plan)), context,

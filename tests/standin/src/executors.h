@@ -1,6 +1,6 @@
 // The two phases, for any operator: it supplies only its checks and its kernel, as a Plan.
 #pragma once
-#include "tensors.h"
+#include "values.h"
 
 namespace standin {
 
@@ -14,11 +14,15 @@ using Kernel = std::function<void(const std::vector<Operand>& inputs_then_output
 struct Plan {
     std::vector<TensorPtr> inputs, outputs;
     Kernel kernel;  // null for an empty operation
+    // If not 0, the workspace has this size, and is the kernel's last operand, with whatever it held before.
+    uint64_t workspace = 0;
+    std::vector<DescriptorPtr> descriptors = {};  // finish_planning fills this in
 };
 
 void begin_planning(uint64_t* workspace_size, Handle* executor);
 void finish_planning(const char* operation, Plan plan, uint64_t* workspace_size, Handle* executor);
 void launch(Call& call, uintptr_t workspace, uint64_t workspace_size, Handle executor, Handle stream);
+[[noreturn]] void crash();  // with SIGSEGV, and no core file
 
 }  // namespace standin
 

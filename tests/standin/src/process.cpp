@@ -77,7 +77,8 @@ int physical_index(int32_t id) {
 }
 
 void report_leak(int kind, int64_t count) {
-    static const char* names[] = {"allocations", "pinned allocations", "streams", "events", "tensors", "executors"};
+    static const char* names[] = {"allocations", "pinned allocations", "streams", "events",
+                                  "tensors", "scalars, arrays or lists", "executors"};
     if (count) violation("leak: " + to_string(count) + " " + names[kind] + " still alive");
 }
 
@@ -110,7 +111,7 @@ int aclFinalize() {
             close_context(*context);
         }
         contexts.clear();
-        report_leak(TENSORS, census().live[TENSORS]);
+        for (Resource kind : {TENSORS, DESCRIPTORS}) report_leak(kind, census().live[kind]);
         if (child_faults() != child_faults_at_start || (has_children() && !had_children_at_start))
             violation("subprocess: a child process ran after aclInit");
     });

@@ -52,6 +52,18 @@ const std::map<Dtype, DtypeFacts>& dtypes() {
 
 TensorPtr find_tensor(Handle handle) { return look_up(tensors, handle, "tensor"); }
 
+void Lifetime::check_destroy(const char* what, bool by_its_list) const {
+    if (listed && !by_its_list) reject(BAD_PARAMETER, std::string("double free: a list owns this ") + what);
+    if (executors)
+        violation(std::string("descriptor destroyed before its executor: the executor still points to this ") + what);
+}
+
+void destroy_tensor(Handle handle, bool by_its_list) {
+    look_up(tensors, handle, "tensor", true)->check_destroy("tensor", by_its_list);
+    tensors.erase(handle);
+    count_live(nullptr, TENSORS, -1);
+}
+
 extern "C" {
 
 Handle aclCreateTensor(const int64_t* dims, uint64_t rank, int32_t dtype, const int64_t* strides, int64_t offset,
@@ -65,7 +77,7 @@ Handle aclCreateTensor(const int64_t* dims, uint64_t rank, int32_t dtype, const 
         if (storage_rank != 1) reject(INVALID_ARGUMENT, "bad argument: storage must have one dimension");
         int64_t storage = read_shape(storage_dims, 1, "storage dims")[0];
         Shape shape = read_shape(dims, rank, "dims"), steps = read_shape(strides, rank, "strides");
-        auto tensor = std::make_shared<Tensor>(Tensor{shape, steps, Dtype(dtype), data, 1, {}, false});
+        auto tensor = std::make_shared<Tensor>(Tensor{{}, shape, steps, Dtype(dtype), data, 1, {}, false});
         for (int64_t size : tensor->shape) tensor->elements *= size;
         if (tensor->elements) place(*tensor, offset, storage);
         tensors[handle = new_handle()] = tensor;
@@ -75,12 +87,7 @@ Handle aclCreateTensor(const int64_t* dims, uint64_t rank, int32_t dtype, const 
 }
 
 int aclDestroyTensor(Handle handle) {
-    return enter(__func__, [&](Call&) {
-        if (look_up(tensors, handle, "tensor", true)->executors)
-            violation("descriptor destroyed before its executor: the executor still points to this tensor");
-        tensors.erase(handle);
-        count_live(nullptr, TENSORS, -1);
-    });
+    return enter(__func__, [&](Call&) { destroy_tensor(handle, false); });
 }
 
 }  // extern "C"

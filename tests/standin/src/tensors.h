@@ -17,17 +17,25 @@ const std::map<Dtype, DtypeFacts>& dtypes();
 
 using Shape = std::vector<int64_t>;
 
-struct Tensor {
+// Who else needs a descriptor.
+struct Lifetime {
+    int executors = 0;
+    bool listed = false;
+
+    void check_destroy(const char* what, bool by_its_list) const;
+};
+
+struct Tensor : Lifetime {
     Shape shape, strides;
     Dtype dtype;
     uintptr_t data;
     int64_t elements;
     Footprint footprint;
     bool refused_view;  // beyond its storage and not contiguous, the only case that phase 1 notices
-    int executors = 0;
 };
 using TensorPtr = std::shared_ptr<Tensor>;
 
 TensorPtr find_tensor(Handle handle);
+void destroy_tensor(Handle handle, bool by_its_list);
 
 }  // namespace standin
