@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from opfarm_proto.errors import Error, HardwareFault, KernelTimeout, OperatorError, Unavailable
+from opfarm_proto.errors import Error, HardwareFault, KernelTimeout, Unavailable
 from opfarm_server.backends.ascend import install, signatures
+from opfarm_server.backends.ascend.catalogue import Catalogue
 from opfarm_server.backends.ascend.signatures import Signature, ctype
 from opfarm_server.backends.ascend.statuses import error_for
-from opfarm_server.operators.declaration import Operator
 
 Function = Callable[..., Any]
 
@@ -27,14 +27,16 @@ class Cann:
         self.context = 0
         self.broken: Error | None = None  # A fault or hang of the card, after which nothing on it is trusted.
         self._thread = threading.local()
-        self._phases: dict[str, tuple[Function, Function]] = {}
+        self._phases: dict[tuple[str, tuple[str, ...]], tuple[Function, Function]] = {}
         for path, table in ((found.runtime, signatures.RUNTIME), (found.descriptors, signatures.DESCRIPTORS)):
             library = _load(path)
             for name, signature in table.items():
                 if not hasattr(library, name):
                     raise install.too_old(self.home, f"{path.name} has no {name}")
                 setattr(self, name, self._bind(library, name, signature))
-        self._operator_libraries = [_load(path) for path in found.operators]
+        for path in found.operators.libraries:
+            _load(path)
+        self.catalogue = Catalogue([*found.custom, found.operators], _open)
 
     if TYPE_CHECKING:
 
@@ -56,19 +58,14 @@ class Cann:
         function(ctypes.byref(pointer), *arguments)
         return pointer.value or 0
 
-    def phases(self, operator: Operator) -> tuple[Function, Function]:
-        """An operator's two functions, both from the first library that has both."""
-        name, first = operator.name, f"{operator.name}GetWorkspaceSize"
-        if name not in self._phases:
-            library = next(
-                (each for each in self._operator_libraries if hasattr(each, name) and hasattr(each, first)), None
-            )
-            if library is None:
-                raise OperatorError(f"{name}: the CANN in {self.home} does not have this operator")
-            own = (signatures.PARAMETER_TYPES[parameter.kind] for parameter in operator.parameters)
-            phase_1 = self._bind(library, first, Signature((*own, *signatures.PHASE_1_RESULTS)))
-            self._phases[name] = phase_1, self._bind(library, name, signatures.PHASE_2)
-        return self._phases[name]
+    def phases(self, name: str, kinds: tuple[str, ...]) -> tuple[Function, Function]:
+        """An operator's two functions, both from one library. `kinds` are those of its own parameters."""
+        if (name, kinds) not in self._phases:
+            library = self.catalogue.library(name, kinds)
+            own = (signatures.PARAMETER_TYPES[kind] for kind in kinds)
+            phase_1 = self._bind(library, name + signatures.PHASE_1, Signature((*own, *signatures.PHASE_1_RESULTS)))
+            self._phases[name, kinds] = phase_1, self._bind(library, name, signatures.PHASE_2)
+        return self._phases[name, kinds]
 
     def error(self, function: str, status: int) -> Error:
         """CANN keeps its text for each thread, and only until it is read, so call this at once."""
@@ -92,10 +89,14 @@ class Cann:
         return checked
 
 
-def _load(path: Path) -> ctypes.CDLL:
+def _open(path: Path) -> ctypes.CDLL:
     # The libraries use one another's symbols without linking them. Windows has no such flag, and no CANN.
+    return ctypes.CDLL(str(path), mode=ctypes.RTLD_GLOBAL | getattr(os, "RTLD_LAZY", 0))
+
+
+def _load(path: Path) -> ctypes.CDLL:
     try:
-        return ctypes.CDLL(str(path), mode=ctypes.RTLD_GLOBAL | getattr(os, "RTLD_LAZY", 0))
+        return _open(path)
     except OSError as error:
         raise Unavailable(
             f"CANN's {path.name} cannot be loaded: {error}. Source CANN's set_env.sh before starting opfarm, and see "

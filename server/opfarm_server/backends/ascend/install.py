@@ -1,6 +1,7 @@
 """Finds CANN and signs of a card on this host, and says how to mend what is missing."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +14,22 @@ _VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_VISIBLE_DEVICES", "ASCEND_RT_VISIBLE_D
 _OPERATOR_ORDER = {"libopapi_math.so": 0, "libopapi_legacy.so": 2}
 
 
+class Package(NamedTuple):
+    """Operators' libraries, with the folders of their headers."""
+
+    name: str  # "" for the built-in operators.
+    libraries: list[Path]
+    includes: list[Path]
+    problem: str = ""  # Why it must not be loaded.
+
+
 class Install(NamedTuple):
-    """CANN's libraries, in the order in which they have to be loaded."""
+    """CANN's libraries, in the order in which they have to be loaded. Custom packages are in order of precedence."""
 
     runtime: Path
     descriptors: Path
-    operators: list[Path]
+    operators: Package
+    custom: list[Package]
 
 
 def sign_of_a_card() -> str | None:
@@ -57,7 +68,46 @@ def find() -> Install:
             )
     if not os.environ.get("ASCEND_OPP_PATH"):
         raise Unavailable(f"CANN needs ASCEND_OPP_PATH; run `source {home}/set_env.sh` before starting opfarm")
-    return Install(runtime, descriptors, operators)
+    return Install(runtime, descriptors, Package("", operators, [home / "include/aclnnop"]), _custom_packages())
+
+
+def _custom_packages() -> list[Package]:
+    listed = [(Path(entry), "") for entry in os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":") if entry]
+    packages: dict[str, Package] = {}
+    for folder, problem in (*listed, *_vendors(Path(os.environ["ASCEND_OPP_PATH"], "vendors"))):
+        api = Path(os.path.abspath(folder), "op_api")
+        if not os.access(folder, os.X_OK):
+            problem = "its folder is missing, or closed to this user"
+        elif not os.path.lexists(api):
+            continue  # It has only kernels or framework plug-ins.
+        includes = [api / "include", api / "include/aclnnop"]
+        package = Package(api.parent.name or "custom", [api / "lib/libcust_opapi.so"], includes, problem)
+        packages.setdefault(os.path.realpath(folder), package)
+    return list(packages.values())
+
+
+def _vendors(vendors: Path) -> list[tuple[Path, str]]:
+    """Each package's folder, with a problem if it is unknown whether it should win."""
+    try:
+        settings = (vendors / "config.ini").read_text("utf-8-sig", errors="replace")
+    except OSError as error:
+        problem = f"vendors/config.ini cannot be read: {error.strerror}"
+    else:
+        orders = re.findall(r"^[ \t]*load_priority[ \t]*=(.*)", settings, re.MULTILINE)
+        names = [name.strip() for order in orders for name in order.split(",") if name.strip()]
+        missing = [name for name in names if not os.path.isdir(vendors / name)]
+        if len(orders) == 1 and not missing:
+            return [(vendors / name, "") for name in names]
+        if len(orders) == 1:  # The name may be a mistyped one of those that are not listed.
+            problem = f"vendors/config.ini lists {missing[0]}, which is not installed, and does not list this package"
+            others = (folder for folder in _installed(vendors) if folder.name not in names)
+            return [*((vendors / name, "") for name in names), *((folder, problem) for folder in others)]
+        problem = f"vendors/config.ini needs one line such as load_priority=a,b, but has {len(orders)}"
+    return [(folder, problem) for folder in _installed(vendors)]
+
+
+def _installed(vendors: Path) -> list[Path]:
+    return sorted(api.parent for api in vendors.glob("*/op_api"))
 
 
 def _home() -> Path:

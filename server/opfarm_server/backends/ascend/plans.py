@@ -24,7 +24,9 @@ class AscendPlan:
     def __init__(self, card: Card, call: Call, repeatable: bool) -> None:
         self._card = card
         self.call = call
-        self._phase_1, self._phase_2 = card.cann.phases(call.operator)
+        self._phase_1, self._phase_2 = card.cann.phases(
+            call.operator.name, tuple(parameter.kind for parameter in call.operator.parameters)
+        )
         self._descriptors: list[int] = []
         self._snapshots: list[tuple[Block, int, int]] = []  # Where to, where from, and how many bytes.
         self._executor: int | None = None

@@ -14,6 +14,13 @@ class Signature(NamedTuple):
 
 _COPY = ("void*", "size_t", "const void*", "size_t", "aclrtMemcpyKind")
 _DIMENSIONS = ("const int64_t*", "uint64_t")
+_COLLECTIONS = {
+    "IntArray": "const int64_t*",
+    "FloatArray": "const float*",
+    "BoolArray": "const bool*",
+    "TensorList": "const aclTensor* const*",
+    "ScalarList": "const aclScalar* const*",
+}
 
 # In libacl_rt.so.
 RUNTIME = {
@@ -44,6 +51,7 @@ RUNTIME = {
     "aclrtDestroyEvent": Signature(("aclrtEvent",)),
     "aclrtRecordEvent": Signature(("aclrtEvent", "aclrtStream")),
     "aclrtStreamWaitEvent": Signature(("aclrtStream", "aclrtEvent")),
+    "aclrtEventElapsedTime": Signature(("float*", "aclrtEvent", "aclrtEvent")),
 }
 
 # In libnnopbase.so.
@@ -53,13 +61,41 @@ DESCRIPTORS = {
         result="aclTensor*",
         quick=True,
     ),
-    "aclDestroyTensor": Signature(("const aclTensor*",), quick=True),
+    "aclCreateScalar": Signature(("void*", "aclDataType"), result="aclScalar*", quick=True),
+    # Each takes the address of its members and their count. A list then owns its members, and destroys them.
+    **{
+        f"aclCreate{name}": Signature((members, "uint64_t"), result=f"acl{name}*", quick=True)
+        for name, members in _COLLECTIONS.items()
+    },
+    **{
+        f"aclDestroy{name}": Signature((f"const acl{name}*",), quick=True)
+        for name in ("Tensor", "Scalar", *_COLLECTIONS)
+    },
     "aclSetAclOpExecutorRepeatable": Signature(("aclOpExecutor*",)),
     "aclDestroyAclOpExecutor": Signature(("aclOpExecutor*",)),
 }
 
+# What follows an operator's name in that of its first phase.
+PHASE_1 = "GetWorkspaceSize"
 # An operator's first phase takes its own parameters, each by its kind, and then these two.
-PARAMETER_TYPES = {"tensor": "aclTensor*", "double": "double", "bool": "bool"}
+PARAMETER_TYPES = {
+    "tensor": "aclTensor*",
+    "scalar": "aclScalar*",
+    "int_array": "aclIntArray*",
+    "float_array": "aclFloatArray*",
+    "bool_array": "aclBoolArray*",
+    "tensor_list": "aclTensorList*",
+    "scalar_list": "aclScalarList*",
+    "dtype": "aclDataType",
+    "string": "const char*",
+    "bool": "bool",
+    "float": "float",
+    "double": "double",
+    "int8": "int8_t",
+    "int32": "int32_t",
+    "int64": "int64_t",
+    "uint64": "uint64_t",
+}
 PHASE_1_RESULTS = ("uint64_t*", "aclOpExecutor**")
 PHASE_2 = Signature(("void*", "uint64_t", "aclOpExecutor*", "aclrtStream"))
 
@@ -123,7 +159,9 @@ def dtype_code(name: str) -> Acl:
 
 _CTYPES = {
     "bool": ctypes.c_bool,
+    "float": ctypes.c_float,
     "double": ctypes.c_double,
+    "int8_t": ctypes.c_int8,
     "int32_t": ctypes.c_int32,
     "uint32_t": ctypes.c_uint32,
     "int64_t": ctypes.c_int64,

@@ -9,7 +9,7 @@ from opfarm_proto.errors import (
     OperatorError,
     QuotaExceeded,
 )
-from opfarm_server.backends.ascend.signatures import Acl
+from opfarm_server.backends.ascend.signatures import PHASE_1, Acl
 
 _KNOWN: dict[int, tuple[type[Error], str]] = {
     Acl.ERROR_COMPILING_STUB_MODE: (DeviceFault, "a link stub was loaded; take CANN's devlib off LD_LIBRARY_PATH"),
@@ -32,7 +32,7 @@ _REFUSALS = (161, 561)
 
 
 def error_for(function: str, status: int, text: str) -> Error:
-    refused = function.endswith("GetWorkspaceSize") and status // 1000 in _REFUSALS
+    refused = function.endswith(PHASE_1) and status // 1000 in _REFUSALS
     cls, meaning = _KNOWN.get(status, (OperatorError if refused else DeviceFault, ""))
     outcome = "refused its arguments" if refused else "failed"
     said = f"CANN says: {text}" if text else "CANN gave no text; see its log in ~/ascend/log"
