@@ -47,7 +47,7 @@ class StandIn:
 
     Queued work starts `delay_ms` after its submission, or as soon as someone waits for it. `memory`, `max_streams` and
     `max_events` hold for each device in each process; a limit of None is the chip's. Wherever a method takes `device`,
-    it is the physical index, and None means any.
+    it is the physical index, and None means any. `packages` are the folders of custom packages, and the first wins.
     """
 
     def __init__(
@@ -65,7 +65,9 @@ class StandIn:
         wrong_dtype=None,
         departures=False,
         difference_fails_stream=False,
+        packages=(),
     ):
+        self.packages = list(packages)
         self.home = build()
         self.folder = Path(folder).resolve()
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -95,6 +97,7 @@ class StandIn:
         return {
             "ASCEND_HOME_PATH": str(self.home),
             "ASCEND_OPP_PATH": str(self.home / "opp"),
+            "ASCEND_CUSTOM_OPP_PATH": ":".join(map(str, self.packages)),
             "LD_LIBRARY_PATH": ":".join(filter(None, search_path)),
             "CANN_STANDIN_FOLDER": str(self.folder),
         }

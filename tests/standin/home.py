@@ -7,51 +7,60 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent / "src"
+INCLUDE = SOURCES.with_name("include")
 BUILDS = SOURCES.parents[2] / "build" / "standin"
 
 # No library links another, so each loads only after those above it were loaded with RTLD_GLOBAL.
 LIBRARIES = {
     "libacl_rt.so": ["control", "call", "process", "streams", "events", "memory", "hazards", "copies"],
     "libnnopbase.so": ["tensors", "values", "executors"],
-    "libopapi_math.so": ["comparisons"],
+    "libopapi_math.so": ["arithmetic", "comparisons"],
     "libopapi.so": ["trap"],
 }
 # IsClose rounds its multiplication and its addition separately, so they must not be fused.
 COMPILE = ["g++", "-std=c++17", "-O2", "-ffp-contract=off", "-fPIC", "-pthread", "-Wall", "-Wextra", "-c"]
+COMPILE += ["-I", SOURCES, "-I", INCLUDE]
 LINK = ["g++", "-shared", "-pthread", "-Wl,-z,now", "-Wl,-z,nodelete"]
 
 
 @functools.cache
 def build() -> Path:
     """Returns the stand-in's CANN home, which is compiled once for each state of the sources."""
+    return built_once("cann", [*sorted(SOURCES.iterdir()), *sorted(INCLUDE.glob("*/*"))], _compile)
+
+
+def built_once(name: str, inputs: list[Path], make: Callable[[Path], None]) -> Path:
+    """A folder that `make` has filled, now or in any earlier process that had the same inputs."""
     digest = hashlib.sha256()
-    for path in [Path(__file__), *sorted(SOURCES.iterdir())]:
+    for path in [Path(__file__), *inputs]:
         digest.update(path.name.encode() + path.read_bytes())
-    home = BUILDS / digest.hexdigest()[:16]
+    folder = BUILDS / f"{name}-{digest.hexdigest()[:16]}"
     BUILDS.mkdir(parents=True, exist_ok=True)
-    with open(BUILDS / "lock", "w") as lock:
+    with open(BUILDS / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not home.exists():
-            draft = BUILDS / "draft"
+        if not folder.exists():
+            draft = BUILDS / f"{name}-draft"
             shutil.rmtree(draft, ignore_errors=True)
-            _compile(draft)
-            (draft / "set_env.sh").write_text(
-                'export ASCEND_HOME_PATH="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)"\n'
-                'export ASCEND_OPP_PATH="$ASCEND_HOME_PATH/opp"\n'
-                'export LD_LIBRARY_PATH="$ASCEND_HOME_PATH/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"\n'
-            )
-            draft.rename(home)
-    return home
+            make(draft)
+            draft.rename(folder)
+    return folder
 
 
 def _compile(home: Path) -> None:
     objects = home / "objects"
     for name in ("objects", "lib64", "devlib", "opp"):
         (home / name).mkdir(parents=True)
+    shutil.copytree(INCLUDE, home / "include")
+    (home / "set_env.sh").write_text(
+        'export ASCEND_HOME_PATH="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)"\n'
+        'export ASCEND_OPP_PATH="$ASCEND_HOME_PATH/opp"\n'
+        'export LD_LIBRARY_PATH="$ASCEND_HOME_PATH/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"\n'
+    )
 
     def run(*command):
         subprocess.run(command, cwd=objects, check=True)
