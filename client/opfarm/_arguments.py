@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opfarm import _arrays
+from opfarm import _arrays, _values
 from opfarm._handles import Tensor, describe, refer, send_array
 from opfarm._link import Link, Turn
 from opfarm._results import OperatorInfo, ParameterInfo
@@ -15,12 +15,13 @@ from opfarm_proto.v1 import runtime_pb2 as pb
 from opfarm_proto.wire import CHUNK_BYTES
 
 _INLINE_BYTES = 2 * CHUNK_BYTES  # For all of one call's arrays. Larger ones are uploaded ahead of it, in chunks.
-_INT64 = range(-(2**63), 2**63)
 _WIDEST_INTEGERS = {np.dtype(np.int64), np.dtype(np.uint64)}
 
 
 def prepare(operator: OperatorInfo, arguments: Sequence[Any]) -> list[Any]:
     """The arguments, with all that stands for an input tensor made an array."""
+    if not operator.declared:
+        return list(arguments)
     values, literals, other = list(arguments), [], None
     for index, (parameter, value) in enumerate(zip(operator.parameters, arguments, strict=False)):
         if parameter.kind != "tensor" or value is None:
@@ -47,6 +48,8 @@ def prepare(operator: OperatorInfo, arguments: Sequence[Any]) -> list[Any]:
 
 def encode(operator: OperatorInfo, values: Sequence[Any], turn: Turn, link: Link, field: str) -> Any:
     """Add the uploads that the values need to a turn, and then the request in `field` that takes them."""
+    if not operator.declared:
+        return _values.encode(operator, values, turn, link, field)
     uploaded, inline = {}, 0
     for index, value in enumerate(values):
         if type(value) is np.ndarray and _is_tensor(operator, index):
@@ -87,18 +90,11 @@ def _beside(literal: Any, other: Any) -> _arrays.Array:
 
 
 def _scalar(argument: pb.Argument, value: Any, operator: OperatorInfo, parameter: ParameterInfo) -> None:
-    number = value.item() if hasattr(value, "item") and not getattr(value, "shape", True) else value
-    if isinstance(number, bool):
-        argument.boolean = number
-    elif isinstance(number, int) and int(number) in _INT64:
-        argument.integer = number
-    elif isinstance(number, int | float):
-        try:
-            argument.real = float(number)
-        except OverflowError:
-            raise InvalidArgument(f"{operator.name}: {parameter.name} is too large for a double") from None
-    else:
-        raise _wrong_kind(operator, parameter, value, f"it must be a {parameter.kind}")
+    try:
+        if not _values.put_number(argument, value):
+            raise _wrong_kind(operator, parameter, value, f"it must be a {parameter.kind}")
+    except OverflowError:
+        raise InvalidArgument(f"{operator.name}: {parameter.name} is too large for a double") from None
 
 
 def _wrong_kind(operator: OperatorInfo, parameter: ParameterInfo, value: object, rule: str) -> OperatorError:

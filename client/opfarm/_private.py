@@ -6,7 +6,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 
-from opfarm._channel import Route
+from opfarm._channel import Route, setting
 from opfarm._waiting import interruptibly
 from opfarm_proto.child import Child
 
@@ -22,6 +22,8 @@ def start_private_server(undo: ExitStack, backend: str, soc: str, memory: str | 
     undo.callback(shutil.rmtree, folder, ignore_errors=True)
     listen = "127.0.0.1:0" if sys.platform == "win32" else f"unix:{folder}/socket"
     settings = {"backend": backend, "soc": soc, "memory": memory, "listen": listen, "folder": folder, "secret": secret}
+    allowed = setting("allow_operators", None)
+    settings["allow_operators"] = "*" if allowed is None else allowed
     child = Child("opfarm_server.private", "the private server", settings)
     undo.callback(child.stop)
     return Route(interruptibly(child.answer)["address"], secret)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from opfarm_proto.errors import DeviceFault
+from opfarm_proto.v1 import runtime_pb2 as pb
 
 _KERNEL_ERRORS = {1: "the kernel rejected its inputs", 2: "the kernel failed, or never wrote its result"}
 
@@ -69,6 +70,16 @@ class ParameterInfo:
 
 @dataclass(frozen=True)
 class OperatorInfo:
+    """One that is not `declared` is known only by its signature. `refusal` says why this session cannot call it."""
+
     name: str
     parameters: tuple[ParameterInfo, ...]
     supported: bool
+    declared: bool = True
+    package: str = ""
+    refusal: str = ""
+
+
+def operator_info(entry: pb.OperatorList.Operator) -> OperatorInfo:
+    parameters = tuple(ParameterInfo(p.name, p.kind, p.input, p.output, tuple(p.dtypes)) for p in entry.parameters)
+    return OperatorInfo(entry.name, parameters, entry.supported, entry.declared, entry.package, entry.refusal)

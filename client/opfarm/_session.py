@@ -22,13 +22,14 @@ from opfarm._handles import (
     synchronize,
 )
 from opfarm._link import Link, Turn
+from opfarm._operators import Operators, in_order
 from opfarm._requests import Compose, ask, post, submit
-from opfarm._results import Device, OperatorInfo, ParameterInfo, Usage, Verdict
+from opfarm._results import Device, OperatorInfo, Usage, Verdict
 from opfarm._shortcuts import PRECISION_COMPARE, Shortcuts
 from opfarm_proto import dtypes
 from opfarm_proto.comparison import rules
 from opfarm_proto.comparison.report import Report
-from opfarm_proto.errors import Error, InvalidArgument, Unavailable, WaitTimeout
+from opfarm_proto.errors import Error, Unavailable, WaitTimeout
 from opfarm_proto.layout import dense
 from opfarm_proto.v1 import runtime_pb2 as pb
 
@@ -42,8 +43,7 @@ class Session(Shortcuts):
         self._link = link
         self._device = device
         self._disconnect = disconnect
-        listed = ask(link, lambda turn: turn.request().list_operators.SetInParent())[0].answer.operators
-        self._operators = {entry.name: _operator_info(entry) for entry in listed}
+        self._operators = Operators(link)
 
     @property
     def device(self) -> Device:
@@ -52,7 +52,7 @@ class Session(Shortcuts):
     @property
     def operators(self) -> Mapping[str, OperatorInfo]:
         """The operators by name, with their parameters and the dtypes that this device takes."""
-        return dict(self._operators)
+        return self._operators
 
     def usage(self) -> Usage:
         usage = ask(self._link, lambda turn: turn.request().get_usage.SetInParent())[0].answer
@@ -88,19 +88,24 @@ class Session(Shortcuts):
             raise AssertionError(str(report))
         return report
 
-    def run(self, operator: str, *arguments: Any) -> Any:
-        """Run an operator to its end, with the arguments in its C function's order.
+    def run(self, operator: str, /, *arguments: Any, **named: Any) -> Any:
+        """Run an operator to its end, with the arguments in its C function's order or by their names there.
 
         An output that is left out is made and returned as an array, and one that is given is returned itself.
-        PrecisionCompare always returns a Verdict.
+        PrecisionCompare always returns a Verdict. An operator that is known only by its signature returns None.
         """
-        call, _ = ask(self._link, self._run(operator, arguments))
-        return self._result(operator, arguments, call)
+        info = self._operators.to_call(operator)
+        if named:
+            arguments = in_order(info, arguments, named)
+        call, _ = ask(self._link, self._run(info, arguments))
+        return self._result(info, arguments, call)
 
-    def submit(self, operator: str, *arguments: Any) -> concurrent.futures.Future[Any]:
+    def submit(self, operator: str, /, *arguments: Any, **named: Any) -> concurrent.futures.Future[Any]:
         """`run`, as a Future. The arrays have been sent, and may be changed, by the time that it returns."""
-        compose = self._run(operator, arguments)
-        return submit(self._link, compose, lambda call: self._result(operator, arguments, call))
+        info = self._operators.to_call(operator)
+        if named:
+            arguments = in_order(info, arguments, named)
+        return submit(self._link, self._run(info, arguments), lambda call: self._result(info, arguments, call))
 
     # Tensors
 
@@ -135,10 +140,12 @@ class Session(Shortcuts):
 
         return Stream(Claim(self, self._link, post(self._link, compose).made[0]))
 
-    def get_workspace_size(self, operator: str, *arguments: Any, repeatable: bool = False) -> tuple[int, Executor]:
+    def get_workspace_size(
+        self, operator: str, /, *arguments: Any, repeatable: bool = False, **named: Any
+    ) -> tuple[int, Executor]:
         """Phase 1: check the arguments, all of them given, and return the workspace's size and an executor."""
-        info = self._operator(operator)
-        values = _arguments.prepare(info, arguments)
+        info = self._operators.to_call(operator)
+        values = _arguments.prepare(info, in_order(info, arguments, named) if named else arguments)
 
         def compose(turn: Turn) -> None:
             request = _arguments.encode(info, values, turn, self._link, "get_workspace_size")
@@ -198,17 +205,10 @@ class Session(Shortcuts):
     def _make(self, compose: Compose) -> Claim:
         return Claim(self, self._link, ask(self._link, compose)[1].made[0])
 
-    def _operator(self, name: str) -> OperatorInfo:
-        if not isinstance(name, str) or not name.isprintable():
-            raise InvalidArgument(f"an operator is named by a string such as 'aclnnIsClose', not by {name!r:.60}")
-        # The server explains a name that it does not know.
-        return self._operators.get(name) or OperatorInfo(name, (), supported=False)
-
-    def _run(self, operator: str, arguments: tuple[Any, ...], answer: int | None = None) -> Compose:
-        info = self._operator(operator)
+    def _run(self, info: OperatorInfo, arguments: tuple[Any, ...], answer: int | None = None) -> Compose:
         values = _arguments.prepare(info, arguments)
         if answer is None:
-            answer = pb.RunRequest.ALL_OUTPUTS if operator == PRECISION_COMPARE else pb.RunRequest.NEW_OUTPUTS
+            answer = pb.RunRequest.ALL_OUTPUTS if info.name == PRECISION_COMPARE else pb.RunRequest.NEW_OUTPUTS
 
         def compose(turn: Turn) -> None:
             _arguments.encode(info, values, turn, self._link, "run").answer = answer
@@ -216,19 +216,15 @@ class Session(Shortcuts):
         return compose
 
     def _queue(self, operator: str, *arguments: Any) -> None:
-        post(self._link, self._run(operator, arguments, pb.RunRequest.QUEUED))
+        post(self._link, self._run(self._operators.to_call(operator), arguments, pb.RunRequest.QUEUED))
 
-    def _result(self, operator: str, arguments: tuple[Any, ...], call: Call) -> Any:
-        parameters = self._operators[operator].parameters
-        places = [index for index, parameter in enumerate(parameters) if parameter.output]
-        if operator == PRECISION_COMPARE:
+    def _result(self, info: OperatorInfo, arguments: tuple[Any, ...], call: Call) -> Any:
+        if not info.declared:
+            return None  # Its tensors in a tuple would be true, and so pass an `assert`.
+        places = [index for index, parameter in enumerate(info.parameters) if parameter.output]
+        if info.name == PRECISION_COMPARE:
             # Empty inputs leave its output unwritten, and hold no difference.
             code = call.arrays[places[0]]
             return Verdict(0 if code is None else int(code))
         outputs = [arguments[index] if index < len(arguments) else call.arrays[index] for index in places]
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
-
-
-def _operator_info(entry: pb.OperatorList.Operator) -> OperatorInfo:
-    parameters = tuple(ParameterInfo(p.name, p.kind, p.input, p.output, tuple(p.dtypes)) for p in entry.parameters)
-    return OperatorInfo(entry.name, parameters, entry.supported)

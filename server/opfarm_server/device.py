@@ -6,6 +6,7 @@ import time
 from opfarm_proto.errors import Error, SessionLost
 from opfarm_server import self_test
 from opfarm_server.backends.interface import Backend
+from opfarm_server.operators.menu import Menu, Policy
 from opfarm_server.session.memory import Budget
 from opfarm_server.session.requests import Session
 
@@ -14,8 +15,9 @@ _CLOSING_SECONDS = 3.0
 
 
 class Device:
-    def __init__(self, backend: Backend, self_test: bool) -> None:
+    def __init__(self, backend: Backend, self_test: bool, policy: Policy) -> None:
         self._backend = backend
+        self._policy = policy
         self.description = backend.device
         self._budget = Budget(backend.device.memory)
         self._sessions: dict[str, Session] = {}
@@ -27,8 +29,10 @@ class Device:
             self.close()
             raise self._trouble
 
-    def open_session(self, session_id: str, memory: int) -> None:
-        self._sessions[session_id] = Session(self._backend, self._budget, memory or self._budget.capacity)
+    def open_session(self, session_id: str, memory: int, exclusive: bool) -> None:
+        if exclusive and self._policy.among_strangers:
+            self._backend.forget()
+        self._sessions[session_id] = self._session(self._budget, memory or self._budget.capacity, exclusive)
 
     def holds(self, session_id: str) -> bool:
         return session_id in self._sessions
@@ -39,7 +43,10 @@ class Device:
         raise SessionLost("no such session: it lasts only while its Pool.OpenSession call is open")
 
     def end_session(self, session_id: str, reason: Error | None) -> bool:
-        """True once nothing of it is left and the device is fit for the next. False if its work is still running."""
+        """True once nothing of it is left and the device is fit for the next.
+
+        False if its work is still running, or if only a new process can be trusted after what it ran.
+        """
         if session := self._sessions.get(session_id):
             session.end(reason)
             if not session.drain(_DRAIN_SECONDS):
@@ -52,7 +59,7 @@ class Device:
         if (test := self._tests_running.get(session_id)) and not test.wait(_DRAIN_SECONDS):
             return False
         self.check()
-        return True
+        return not (self._backend.tainted and self._policy.among_strangers)
 
     def check(self) -> dict[str, int]:
         """Each session's memory. It raises if the device has to be restarted."""
@@ -69,6 +76,10 @@ class Device:
         if all(session.drain(deadline - time.monotonic()) for session in sessions):
             self._backend.close()
 
+    def _session(self, budget: Budget, quota: int, exclusive: bool) -> Session:
+        menu = Menu(self._backend.library, self.description.soc, self._policy, exclusive)
+        return Session(self._backend, budget, quota, menu)
+
     def _test_after(self, session_id: str) -> None:
         self._tests_running[session_id] = threading.Event()
         try:
@@ -78,7 +89,7 @@ class Device:
 
     def _test(self) -> None:
         # With a budget of its own, so that a device that others have filled does not fail.
-        session = Session(self._backend, Budget(self_test.MEMORY), self_test.MEMORY)
+        session = self._session(Budget(self_test.MEMORY), self_test.MEMORY, exclusive=False)
         try:
             self_test.run(session, self.description.soc)
         except Error as error:

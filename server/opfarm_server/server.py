@@ -19,6 +19,7 @@ from opfarm_server.backends.ascend import install
 from opfarm_server.backends.choice import choose, open_backend
 from opfarm_server.backends.interface import Backend
 from opfarm_server.cluster.joining import Cluster
+from opfarm_server.pool.listing import list_operators
 from opfarm_server.pool.pool import Pool
 from opfarm_server.pool.workers import LocalWorker, RemoteWorker, Worker, count_cards
 from opfarm_server.services.pool import PoolService
@@ -61,10 +62,11 @@ class Server:
 
         def start_worker(index: int, on_death: Callable[[], None]) -> Worker:
             if in_process:
-                return LocalWorker(open_local(settings, index), self_test=not settings.private)
+                return LocalWorker(open_local(settings, index), self_test=not settings.private, policy=settings.policy)
             return RemoteWorker(replace(settings, listen=addresses[index]), index, on_death)
 
-        in_process = settings.backend == "cpu" and len(indices) == 1
+        # A plug-in's reference could crash or hang the process that it runs in.
+        in_process = settings.backend == "cpu" and len(indices) == 1 and not settings.policy.among_strangers
         addresses = _worker_addresses(settings, indices)
         if in_process:
             runtime = runtime_handler(lambda session: cast(LocalWorker, pool.worker_of(session)).session(session))
@@ -82,6 +84,8 @@ class Server:
             "longest_lease": settings.max_lease or None,
             "access": port.access,
             "labels": labels,
+            "policy": settings.policy,
+            "list_operators": partial(list_operators, settings),
         }
         cluster = None if settings.etcd is None else Cluster(settings, port, **arguments)
         pool = cluster.member if cluster else Pool(**arguments)

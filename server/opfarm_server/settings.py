@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from opfarm_proto import wire
 from opfarm_proto.errors import InvalidArgument
+from opfarm_server.operators.menu import Policy
 
 LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
@@ -27,6 +28,7 @@ class Settings:
     metrics: str | None = None
     max_lease: float = 0  # Seconds. For this and the next, 0 is no limit.
     op_timeout: int = 600
+    allow_operators: str | None = None
     labels: str | None = None
     etcd: str | None = None
     pool: str = "default"
@@ -39,7 +41,17 @@ class Settings:
     private: bool = False  # Nobody gets in without the secret.
     secret: str = field(default_factory=lambda: secrets.token_hex(32), repr=False)
 
+    @property
+    def policy(self) -> Policy:
+        return Policy(tuple((self.allow_operators or "").replace(",", " ").split()), self.private)
+
     def check(self) -> None:
+        for pattern in self.policy.patterns:
+            if not re.fullmatch(r"[\w*?\[\]!-]+", pattern, re.ASCII):
+                raise InvalidArgument(
+                    f"{pattern!r} can match no operator; --allow-operators takes names and patterns with commas "
+                    "between, such as 'aclnnAdd,aclnnMy*'"
+                )
         if bool(self.tls_cert) != bool(self.tls_key):
             raise InvalidArgument("TLS needs both --tls-cert and --tls-key")
         if self.etcd is None and (self.advertise or self.peer_token or self.etcd_ca or self.etcd_cert):

@@ -31,7 +31,7 @@ def _serve(given: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield {"count": count_devices()}
         return
     settings = Settings(**given["settings"])
-    with closing(Device(open_backend(settings, given["index"]), self_test=True)) as device:
+    with closing(Device(open_backend(settings, given["index"]), self_test=True, policy=settings.policy)) as device:
         port = Port(settings, runtime_handler(device.session))
         if settings.etcd:
             port.access.is_ticket = device.holds
@@ -49,7 +49,7 @@ class _Control:
         self._device = device
 
     def Open(self, request: worker_pb2.WorkerOpenRequest, context: grpc.ServicerContext) -> runtime_pb2.Done:
-        _answer(context, self._device.open_session, request.session_id, request.memory)
+        _answer(context, self._device.open_session, request.session_id, request.memory, request.exclusive)
         return runtime_pb2.Done()
 
     def End(self, request: worker_pb2.WorkerEndRequest, context: grpc.ServicerContext) -> runtime_pb2.Synchronized:

@@ -11,13 +11,14 @@ from opfarm._cli.compare import compare
 from opfarm._cli.conform import conform
 from opfarm._cli.health import health
 from opfarm._cli.lease import lease
+from opfarm._cli.ops import ops
 from opfarm._cli.serve import serve
 from opfarm._cli.status import status
 from opfarm_proto import __version__
 from opfarm_proto.errors import Error, InvalidArgument
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (serve, health, status, compare, conform, drain, evict):
+for command in (serve, health, status, ops, compare, conform, drain, evict):
     app.command()(command)
 app.command(context_settings={"allow_interspersed_args": False})(lease)
 app.add_typer(tokens.app, name="token")

@@ -50,6 +50,10 @@ def serve(
     op_timeout: Annotated[
         int, _option("op-timeout", "SECONDS", "An operator that runs longer has hung. 0 is never.", min=0, max=10**6)
     ] = 600,
+    allow_operators: Annotated[
+        str | None,
+        _option("allow-operators", "PATTERNS", "Others that exclusive sessions may call, such as 'aclnnAdd,aclnnMy*'."),
+    ] = None,
     labels: Annotated[
         str | None, _option("labels", "LIST", "What callers may ask for, such as rack=7,team=nlp.")
     ] = None,

@@ -54,14 +54,14 @@ def status(
             state = call_pool(routes, "GetStatus", pb.GetStatusRequest())
 
 
-def call_pool(routes: Sequence[Route], method: str, request: Message) -> Any:
+def call_pool(routes: Sequence[Route], method: str, request: Message, timeout: float = _CALL_SECONDS) -> Any:
     """The answer of the first host that gives one."""
     troubles = []
     for route in routes:
         with route.open() as channel:
             try:
                 stub = PoolStub(channel)  # type: ignore[no-untyped-call]
-                return getattr(stub, method)(request, metadata=route.metadata, timeout=_CALL_SECONDS)
+                return getattr(stub, method)(request, metadata=route.metadata, timeout=timeout)
             except grpc.RpcError as failure:
                 if wire.from_call(failure):
                     raise route.unreachable(failure) from None

@@ -1,3 +1,4 @@
+from opfarm_proto.v1 import runtime_pb2 as _runtime_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -55,6 +56,10 @@ class EndLeaseRequest(_message.Message):
     lease: int
     local: bool
     def __init__(self, lease: _Optional[int] = ..., local: bool = ...) -> None: ...
+
+class GetOperatorsRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
 
 class GetStatusRequest(_message.Message):
     __slots__ = ["local"]

@@ -3,6 +3,7 @@
 import grpc
 
 from opfarm_proto.v1 import pool_pb2 as opfarm__proto_dot_v1_dot_pool__pb2
+from opfarm_proto.v1 import runtime_pb2 as opfarm__proto_dot_v1_dot_runtime__pb2
 
 
 class PoolStub(object):
@@ -32,6 +33,11 @@ class PoolStub(object):
                 '/opfarm.v1.Pool/GetStatus',
                 request_serializer=opfarm__proto_dot_v1_dot_pool__pb2.GetStatusRequest.SerializeToString,
                 response_deserializer=opfarm__proto_dot_v1_dot_pool__pb2.Status.FromString,
+                )
+        self.GetOperators = channel.unary_unary(
+                '/opfarm.v1.Pool/GetOperators',
+                request_serializer=opfarm__proto_dot_v1_dot_pool__pb2.GetOperatorsRequest.SerializeToString,
+                response_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.OperatorList.FromString,
                 )
         self.Drain = channel.unary_unary(
                 '/opfarm.v1.Pool/Drain',
@@ -77,6 +83,13 @@ class PoolServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetOperators(self, request, context):
+        """All that this host's devices offer to an exclusive session. It needs no session, and waits for no device.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Drain(self, request, context):
         """For admins. Stops, or resumes, new grants on some devices. Their holders are not disturbed.
         """
@@ -108,6 +121,11 @@ def add_PoolServicer_to_server(servicer, server):
                     servicer.GetStatus,
                     request_deserializer=opfarm__proto_dot_v1_dot_pool__pb2.GetStatusRequest.FromString,
                     response_serializer=opfarm__proto_dot_v1_dot_pool__pb2.Status.SerializeToString,
+            ),
+            'GetOperators': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetOperators,
+                    request_deserializer=opfarm__proto_dot_v1_dot_pool__pb2.GetOperatorsRequest.FromString,
+                    response_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.OperatorList.SerializeToString,
             ),
             'Drain': grpc.unary_unary_rpc_method_handler(
                     servicer.Drain,
@@ -181,6 +199,23 @@ class Pool(object):
         return grpc.experimental.unary_unary(request, target, '/opfarm.v1.Pool/GetStatus',
             opfarm__proto_dot_v1_dot_pool__pb2.GetStatusRequest.SerializeToString,
             opfarm__proto_dot_v1_dot_pool__pb2.Status.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetOperators(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/opfarm.v1.Pool/GetOperators',
+            opfarm__proto_dot_v1_dot_pool__pb2.GetOperatorsRequest.SerializeToString,
+            opfarm__proto_dot_v1_dot_runtime__pb2.OperatorList.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

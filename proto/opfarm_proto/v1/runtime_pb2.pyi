@@ -7,18 +7,31 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Argument(_message.Message):
-    __slots__ = ["boolean", "data", "integer", "real", "tensor"]
+    __slots__ = ["boolean", "data", "integer", "list", "natural", "real", "scalar", "tensor", "text"]
+    class List(_message.Message):
+        __slots__ = ["items"]
+        ITEMS_FIELD_NUMBER: _ClassVar[int]
+        items: _containers.RepeatedCompositeFieldContainer[Argument]
+        def __init__(self, items: _Optional[_Iterable[_Union[Argument, _Mapping]]] = ...) -> None: ...
     BOOLEAN_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     INTEGER_FIELD_NUMBER: _ClassVar[int]
+    LIST_FIELD_NUMBER: _ClassVar[int]
+    NATURAL_FIELD_NUMBER: _ClassVar[int]
     REAL_FIELD_NUMBER: _ClassVar[int]
+    SCALAR_FIELD_NUMBER: _ClassVar[int]
     TENSOR_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
     boolean: bool
     data: TensorData
     integer: int
+    list: Argument.List
+    natural: int
     real: float
+    scalar: TensorData
     tensor: TensorRef
-    def __init__(self, tensor: _Optional[_Union[TensorRef, _Mapping]] = ..., data: _Optional[_Union[TensorData, _Mapping]] = ..., real: _Optional[float] = ..., integer: _Optional[int] = ..., boolean: bool = ...) -> None: ...
+    text: str
+    def __init__(self, tensor: _Optional[_Union[TensorRef, _Mapping]] = ..., data: _Optional[_Union[TensorData, _Mapping]] = ..., real: _Optional[float] = ..., integer: _Optional[int] = ..., boolean: bool = ..., natural: _Optional[int] = ..., scalar: _Optional[_Union[TensorData, _Mapping]] = ..., text: _Optional[str] = ..., list: _Optional[_Union[Argument.List, _Mapping]] = ...) -> None: ...
 
 class Batch(_message.Message):
     __slots__ = ["requests"]
@@ -235,20 +248,39 @@ class Layout(_message.Message):
     def __init__(self, shape: _Optional[_Iterable[int]] = ..., strides: _Optional[_Iterable[int]] = ..., offset: _Optional[int] = ...) -> None: ...
 
 class ListOperatorsRequest(_message.Message):
-    __slots__ = []
-    def __init__(self) -> None: ...
+    __slots__ = ["all", "name"]
+    ALL_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    all: bool
+    name: str
+    def __init__(self, name: _Optional[str] = ..., all: bool = ...) -> None: ...
 
 class OperatorList(_message.Message):
-    __slots__ = ["operators"]
-    class Operator(_message.Message):
-        __slots__ = ["name", "parameters", "supported"]
+    __slots__ = ["left_out", "operators"]
+    class LeftOut(_message.Message):
+        __slots__ = ["name", "reason"]
         NAME_FIELD_NUMBER: _ClassVar[int]
-        PARAMETERS_FIELD_NUMBER: _ClassVar[int]
-        SUPPORTED_FIELD_NUMBER: _ClassVar[int]
+        REASON_FIELD_NUMBER: _ClassVar[int]
         name: str
+        reason: str
+        def __init__(self, name: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
+    class Operator(_message.Message):
+        __slots__ = ["caution", "declared", "name", "package", "parameters", "refusal", "supported"]
+        CAUTION_FIELD_NUMBER: _ClassVar[int]
+        DECLARED_FIELD_NUMBER: _ClassVar[int]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        PACKAGE_FIELD_NUMBER: _ClassVar[int]
+        PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+        REFUSAL_FIELD_NUMBER: _ClassVar[int]
+        SUPPORTED_FIELD_NUMBER: _ClassVar[int]
+        caution: str
+        declared: bool
+        name: str
+        package: str
         parameters: _containers.RepeatedCompositeFieldContainer[OperatorList.Parameter]
+        refusal: str
         supported: bool
-        def __init__(self, name: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[OperatorList.Parameter, _Mapping]]] = ..., supported: bool = ...) -> None: ...
+        def __init__(self, name: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[OperatorList.Parameter, _Mapping]]] = ..., supported: bool = ..., declared: bool = ..., package: _Optional[str] = ..., refusal: _Optional[str] = ..., caution: _Optional[str] = ...) -> None: ...
     class Parameter(_message.Message):
         __slots__ = ["dtypes", "input", "kind", "name", "output"]
         DTYPES_FIELD_NUMBER: _ClassVar[int]
@@ -262,9 +294,11 @@ class OperatorList(_message.Message):
         name: str
         output: bool
         def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., input: bool = ..., output: bool = ..., dtypes: _Optional[_Iterable[str]] = ...) -> None: ...
+    LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
     OPERATORS_FIELD_NUMBER: _ClassVar[int]
+    left_out: _containers.RepeatedCompositeFieldContainer[OperatorList.LeftOut]
     operators: _containers.RepeatedCompositeFieldContainer[OperatorList.Operator]
-    def __init__(self, operators: _Optional[_Iterable[_Union[OperatorList.Operator, _Mapping]]] = ...) -> None: ...
+    def __init__(self, operators: _Optional[_Iterable[_Union[OperatorList.Operator, _Mapping]]] = ..., left_out: _Optional[_Iterable[_Union[OperatorList.LeftOut, _Mapping]]] = ...) -> None: ...
 
 class Plan(_message.Message):
     __slots__ = ["executor", "workspace_size"]

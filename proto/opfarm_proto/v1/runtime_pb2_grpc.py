@@ -132,7 +132,7 @@ class RuntimeServicer(object):
     """
 
     def ListOperators(self, request, context):
-        """Lists the operators, with their parameters and the dtypes that this device takes.
+        """Describes operators: their parameters, the dtypes that this device takes, and whether this session may call them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 from opfarm_proto.v1 import runtime_pb2 as opfarm__proto_dot_v1_dot_runtime__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1copfarm_proto/v1/worker.proto\x12\topfarm.v1\x1a\x1dopfarm_proto/v1/runtime.proto\"7\n\x11WorkerOpenRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06memory\x18\x02 \x01(\x04\"H\n\x10WorkerEndRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12 \n\x06reason\x18\x02 \x01(\x0b\x32\x10.opfarm.v1.Error\"\x14\n\x12WorkerCheckRequest\"r\n\x0cWorkerReport\x12\x33\n\x06memory\x18\x01 \x03(\x0b\x32#.opfarm.v1.WorkerReport.MemoryEntry\x1a-\n\x0bMemoryEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x32\xbd\x01\n\x06Worker\x12\x35\n\x04Open\x12\x1c.opfarm.v1.WorkerOpenRequest\x1a\x0f.opfarm.v1.Done\x12;\n\x03\x45nd\x12\x1b.opfarm.v1.WorkerEndRequest\x1a\x17.opfarm.v1.Synchronized\x12?\n\x05\x43heck\x12\x1d.opfarm.v1.WorkerCheckRequest\x1a\x17.opfarm.v1.WorkerReportb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1copfarm_proto/v1/worker.proto\x12\topfarm.v1\x1a\x1dopfarm_proto/v1/runtime.proto\"J\n\x11WorkerOpenRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06memory\x18\x02 \x01(\x04\x12\x11\n\texclusive\x18\x03 \x01(\x08\"H\n\x10WorkerEndRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12 \n\x06reason\x18\x02 \x01(\x0b\x32\x10.opfarm.v1.Error\"\x14\n\x12WorkerCheckRequest\"r\n\x0cWorkerReport\x12\x33\n\x06memory\x18\x01 \x03(\x0b\x32#.opfarm.v1.WorkerReport.MemoryEntry\x1a-\n\x0bMemoryEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x32\xbd\x01\n\x06Worker\x12\x35\n\x04Open\x12\x1c.opfarm.v1.WorkerOpenRequest\x1a\x0f.opfarm.v1.Done\x12;\n\x03\x45nd\x12\x1b.opfarm.v1.WorkerEndRequest\x1a\x17.opfarm.v1.Synchronized\x12?\n\x05\x43heck\x12\x1d.opfarm.v1.WorkerCheckRequest\x1a\x17.opfarm.v1.WorkerReportb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'opfarm_proto.v1.worker_pb2', globals())
@@ -24,15 +24,15 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _WORKERREPORT_MEMORYENTRY._options = None
   _WORKERREPORT_MEMORYENTRY._serialized_options = b'8\001'
   _WORKEROPENREQUEST._serialized_start=74
-  _WORKEROPENREQUEST._serialized_end=129
-  _WORKERENDREQUEST._serialized_start=131
-  _WORKERENDREQUEST._serialized_end=203
-  _WORKERCHECKREQUEST._serialized_start=205
-  _WORKERCHECKREQUEST._serialized_end=225
-  _WORKERREPORT._serialized_start=227
-  _WORKERREPORT._serialized_end=341
-  _WORKERREPORT_MEMORYENTRY._serialized_start=296
-  _WORKERREPORT_MEMORYENTRY._serialized_end=341
-  _WORKER._serialized_start=344
-  _WORKER._serialized_end=533
+  _WORKEROPENREQUEST._serialized_end=148
+  _WORKERENDREQUEST._serialized_start=150
+  _WORKERENDREQUEST._serialized_end=222
+  _WORKERCHECKREQUEST._serialized_start=224
+  _WORKERCHECKREQUEST._serialized_end=244
+  _WORKERREPORT._serialized_start=246
+  _WORKERREPORT._serialized_end=360
+  _WORKERREPORT_MEMORYENTRY._serialized_start=315
+  _WORKERREPORT_MEMORYENTRY._serialized_end=360
+  _WORKER._serialized_start=363
+  _WORKER._serialized_end=552
 # @@protoc_insertion_point(module_scope)

@@ -19,12 +19,14 @@ class WorkerEndRequest(_message.Message):
     def __init__(self, session_id: _Optional[str] = ..., reason: _Optional[_Union[_runtime_pb2.Error, _Mapping]] = ...) -> None: ...
 
 class WorkerOpenRequest(_message.Message):
-    __slots__ = ["memory", "session_id"]
+    __slots__ = ["exclusive", "memory", "session_id"]
+    EXCLUSIVE_FIELD_NUMBER: _ClassVar[int]
     MEMORY_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    exclusive: bool
     memory: int
     session_id: str
-    def __init__(self, session_id: _Optional[str] = ..., memory: _Optional[int] = ...) -> None: ...
+    def __init__(self, session_id: _Optional[str] = ..., memory: _Optional[int] = ..., exclusive: bool = ...) -> None: ...
 
 class WorkerReport(_message.Message):
     __slots__ = ["memory"]

@@ -44,7 +44,8 @@ class WorkerServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def End(self, request, context):
-        """Finished means that the session has no work in flight and holds no memory. If it is not, ask again.
+        """Finished means that the session has no work in flight and holds no memory, and left the worker fit for
+        another. If it is not, ask again or replace the worker.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

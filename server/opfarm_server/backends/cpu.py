@@ -12,12 +12,13 @@ import numpy as np
 
 import opfarm_kernels as kernels
 from opfarm_proto import dtypes
-from opfarm_proto.errors import INNER, OUT_OF_MEMORY, DeviceFault, Error, QuotaExceeded
+from opfarm_proto.errors import INNER, OUT_OF_MEMORY, DeviceFault, Error, KernelFault, QuotaExceeded
 from opfarm_proto.v1.pool_pb2 import Device
+from opfarm_server.backends.cpu_plans import CpuPlan, ReferencePlan, array_of
 from opfarm_server.backends.deadlines import Deadlines
 from opfarm_server.backends.interface import Array, Finished
+from opfarm_server.backends.references import References
 from opfarm_server.operators.declaration import Call
-from opfarm_server.overlap import clobbers
 from opfarm_server.tensors import View
 
 _HUGE_PAGE = 2 << 20
@@ -27,29 +28,6 @@ _SMALL_LAUNCH = 1 << 20
 _SHORT_LAUNCH = 1 << 27
 
 logger = logging.getLogger(__name__)
-
-
-class CpuPlan:
-    def __init__(self, call: Call) -> None:
-        self._call = call
-        (self._out,) = call.outputs.values()
-        self.nbytes = 0 if call.is_empty else sum(view.nbytes for view in call.tensors.values())
-        # A result that would overwrite an input too early is put together in the workspace.
-        staged = self.nbytes and any(clobbers(self._out, view) for view in call.inputs.values())
-        self.workspace_size = self._out.nbytes if staged else 0
-
-    def run(self, workspace: View | None, stop: kernels.Stop) -> None:
-        if not self.nbytes:
-            return
-        out = result = _array(self._out)
-        if self.workspace_size and workspace:
-            result = np.ndarray(out.shape, out.dtype, workspace.buffer.memory, workspace.layout.offset)
-        self._call.operator.kernel(self._call, *map(_array, self._call.inputs.values()), result, stop)
-        if result is not out:
-            np.copyto(out, result)
-
-    def close(self) -> None:
-        """A plan holds nothing but references."""
 
 
 class CpuEvent(threading.Event):
@@ -69,9 +47,9 @@ class CpuStream:
 
     def write(self, view: View, data: bytes) -> None:
         chunk = np.frombuffer(data, dtypes.by_name(view.dtype)).reshape(view.shape)
-        self._queue(partial(np.copyto, _array(view), chunk))
+        self._queue(partial(np.copyto, array_of(view), chunk))
 
-    def launch(self, plan: CpuPlan, workspace: View | None) -> None:
+    def launch(self, plan: CpuPlan | ReferencePlan, workspace: View | None) -> None:
         self._queue(partial(self._run, plan, workspace), quick=plan.nbytes <= self._on_the_spot)
 
     def record(self) -> CpuEvent:
@@ -108,11 +86,13 @@ class CpuStream:
             del job  # It may hold the last reference to a freed buffer.
             self._finished += 1
 
-    def _run(self, plan: CpuPlan, workspace: View | None) -> None:
+    def _run(self, plan: CpuPlan | ReferencePlan, workspace: View | None) -> None:
         try:
             if not self._cancelled:
                 with self._deadlines.watching():
                     plan.run(workspace, self._stop)
+        except KernelFault as fault:
+            self._failure = self._failure or fault.again()
         except Exception as error:
             logger.exception("a CPU kernel failed")
             self._failure = self._failure or DeviceFault(f"a CPU kernel failed: {error!r}", INNER)
@@ -123,9 +103,12 @@ class CpuStream:
 
 
 class CpuBackend:
+    tainted = False
+
     def __init__(self, soc: str, memory: int, index: int = 0, op_timeout: int = 0) -> None:
         self.device = Device(backend="cpu", soc=soc, index=index, memory=memory)
         self._deadlines = Deadlines(op_timeout)
+        self.library = References(self._deadlines)
 
     def allocate(self, nbytes: int, zero_on: CpuStream | None) -> Array:
         """The system's memory comes zeroed, asked for or not."""
@@ -143,28 +126,24 @@ class CpuBackend:
         """It goes back to the system with its last reference."""
 
     def read(self, view: View) -> bytes:
-        return _array(view).tobytes()
+        return array_of(view).tobytes()
 
     def borrow(self, view: View) -> Array:
-        return _array(view)
+        return array_of(view)
 
     def stream(self, own: bool) -> CpuStream:
         return CpuStream(self._deadlines, _SHORT_LAUNCH if own else _SMALL_LAUNCH)
 
-    def plan(self, call: Call, repeatable: bool) -> CpuPlan:
+    def plan(self, call: Call, repeatable: bool) -> CpuPlan | ReferencePlan:
         for check in call.operator.checks:
             check(call)
-        return CpuPlan(call)
+        return CpuPlan(call) if call.operator.declared else ReferencePlan(call)
+
+    def forget(self) -> None:
+        """No freed memory is kept."""
 
     def check(self) -> None:
         self._deadlines.check()
 
     def close(self) -> None:
         """Nothing outlives the sessions."""
-
-
-def _array(view: View) -> Array:
-    dtype = dtypes.by_name(view.dtype)
-    shape, strides, offset = view.layout
-    size = dtype.itemsize
-    return np.ndarray(shape, dtype, view.buffer.memory, offset * size, [stride * size for stride in strides])

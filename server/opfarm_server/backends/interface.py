@@ -12,6 +12,7 @@ import numpy as np
 from opfarm_proto.errors import Error
 from opfarm_proto.v1.pool_pb2 import Device
 from opfarm_server.operators.declaration import Call
+from opfarm_server.operators.menu import Library
 from opfarm_server.tensors import View
 
 # Every allocation starts on a multiple of this many bytes, and so must a workspace.
@@ -66,6 +67,16 @@ class Stream(Protocol):
 class Backend(Protocol):
     @property
     def device(self) -> Device: ...
+
+    @property
+    def library(self) -> Library: ...
+
+    @property
+    def tainted(self) -> bool:
+        """An operator has run that could have written anywhere in this process, or on its device."""
+
+    def forget(self) -> None:
+        """No session is open, and the next may call any operator: it must find nothing of the earlier ones."""
 
     def allocate(self, nbytes: int, zero_on: Any | None) -> Any:
         """At least one byte of memory. Its contents are undefined, unless a stream is given to zero it on."""

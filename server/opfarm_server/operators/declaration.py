@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
+import numpy as np
+
+from opfarm_proto.dtypes import DType
 from opfarm_proto.errors import PARAM_INVALID, OperatorError
 from opfarm_proto.layout import Shape
 from opfarm_server.tensors import View
 
 # Dtype names by chip family. A family that is left out does not have the operator.
 DTypeTable = Mapping[str, tuple[str, ...]]
-Value = View | float | bool | None
+Value = View | float | bool | str | np.generic | DType | tuple[Any, ...] | None
 Check = Callable[["Call"], None]
 
 
 @dataclass(frozen=True)
 class Parameter:
     name: str
-    kind: Literal["tensor", "double", "bool"] = "tensor"
+    kind: str = "tensor"  # One of opfarm_proto.kinds.
     dtypes: DTypeTable = field(default_factory=dict)
     read: bool = True
     written: bool = False
@@ -36,17 +39,32 @@ class Operator:
     # A chip family's rules, in CANN's order. They stand in for CANN's own on the CPU back end.
     checks: tuple[Check, ...]
     # The CPU's arithmetic: kernel(call, *inputs as arrays, output as an array, stop).
-    kernel: Callable[..., None]
+    # For an operator that is not declared it is the CPU reference, which takes the operator's own arguments.
+    kernel: Callable[..., object]
     # Our own rules for this operator's values, which hold on every back end.
     guards: tuple[Check, ...] = ()
     # For an operator whose output is a preset status: the values that a card may report as a failed stream as well.
     fault_is_result: Callable[[int], bool] | None = None
     # It gives a result even where an input has no elements.
     writes_when_empty: bool = False
+    # False where only its signature is known, so that none of our rules for inputs and outputs can be applied.
+    declared: bool = True
 
     @property
     def families(self) -> tuple[str, ...]:
         return tuple(self.parameters[0].dtypes)
+
+
+def _no_kernel(*arguments: object) -> None:
+    raise OperatorError("an operator from a header runs only on a card")
+
+
+def from_signature(
+    name: str, parameters: Iterable[tuple[str, str]], reference: Callable[..., object] = _no_kernel
+) -> Operator:
+    """A signature gives each parameter's name and kind. It does not mark outputs, so any tensor may be one."""
+    own = tuple(Parameter(each, kind, written=kind in ("tensor", "tensor_list")) for each, kind in parameters)
+    return Operator(name, own, (), reference, writes_when_empty=True, declared=False)
 
 
 class Call:
@@ -69,6 +87,10 @@ class Call:
                 self.inputs[parameter.name] = value
             if parameter.written:
                 self.outputs[parameter.name] = value
+        elif parameter.kind == "tensor_list" and isinstance(value, tuple):
+            members = {f"{parameter.name}[{index}]": view for index, view in enumerate(value) if view}
+            self.inputs |= members
+            self.outputs |= members
 
     @property
     def tensors(self) -> dict[str, View]:

@@ -20,7 +20,9 @@ from opfarm_proto.errors import (
 )
 from opfarm_proto.tokens import Token
 from opfarm_proto.v1 import pool_pb2 as pb
+from opfarm_proto.v1.runtime_pb2 import OperatorList
 from opfarm_server import limits
+from opfarm_server.operators.menu import Policy
 from opfarm_server.pool import tenure
 from opfarm_server.pool.admission import check_quotas, impossibility, tidy, want_of
 from opfarm_server.pool.journal import Journal
@@ -45,11 +47,15 @@ class Pool:
         longest_lease: float | None,
         access: Access,
         labels: dict[str, str],
+        policy: Policy,
+        list_operators: Callable[[str], OperatorList],
         address: str = "",
     ) -> None:
         """`devices` gives each index the number by which the host's other programs know that card."""
         self.address = address  # By which the other hosts of a larger pool know this one.
         self._labels = labels
+        self.policy = policy
+        self._list_operators = list_operators
         self.lock = threading.Condition()
         self.journal = Journal()
         self.on_health: Callable[[bool], None] = lambda serving: None
@@ -167,6 +173,9 @@ class Pool:
 
     def devices(self) -> list[pb.Device]:
         return [slot.device for slot in self._slots.values()]
+
+    def list_operators(self) -> OperatorList:
+        return self._list_operators(self.devices()[0].soc)
 
     # For admins
 

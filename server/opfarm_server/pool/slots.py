@@ -7,10 +7,11 @@ from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
-from opfarm_proto.errors import DeviceFault, Error
+from opfarm_proto.errors import DeviceFault, Error, HardwareFault
 from opfarm_proto.holders import describe_holder
 from opfarm_proto.v1 import pool_pb2 as pb
 from opfarm_server import limits
+from opfarm_server.operators.menu import Policy
 from opfarm_server.pool.admission import offer_of
 from opfarm_server.pool.journal import Journal
 from opfarm_server.pool.leases import Lease
@@ -20,11 +21,13 @@ from opfarm_server.pool.workers import Worker
 _HEARTBEAT_SECONDS = 0.5
 _PAUSE_AFTER_A_FAILED_START = 1.0
 FAILURES_TO_QUARANTINE, FAILURE_WINDOW_SECONDS = 3, 600
+_SUSPECT_THE_OPERATOR = "Suspect the last operator that this session called, and its arguments; a new session can go on"
 
 
 class Owner(Protocol):
     lock: threading.Condition
     journal: Journal
+    policy: Policy
 
     def changed(self) -> None: ...
 
@@ -151,11 +154,22 @@ class Slot:
             self._pool.journal.note(
                 "fault", logging.ERROR, device=self.index, status=trouble.status, cause=trouble.message
             )
-            self._recent_faults.append(now := time.monotonic())
-            if sum(now - then < FAILURE_WINDOW_SECONDS for then in self._recent_faults) == FAILURES_TO_QUARANTINE:
-                self.quarantined = True
-                self._pool.journal.note("quarantine", logging.ERROR, device=self.index)
+            # A caller's own operator is then the likely cause. If the card is, its next self-test will tell.
+            excused = not isinstance(trouble, HardwareFault) and any(
+                lease.kind != "cards" and self._pool.policy.admits(lease.want.exclusive) for lease in self.leases
+            )
+            if not excused:
+                self._count_towards_quarantine()
+            lost = trouble.again(f"device {self.index} failed, and its sessions are lost: ")
+            if excused:
+                lost = type(lost)(f"{lost.message}. {_SUSPECT_THE_OPERATOR}", lost.status)
             for lease in list(self.leases):
                 if lease.kind != "cards":
-                    self._pool.end(lease, trouble.again(f"device {self.index} failed, and its sessions are lost: "))
+                    self._pool.end(lease, lost.again())
             self._pool.changed()
+
+    def _count_towards_quarantine(self) -> None:
+        self._recent_faults.append(now := time.monotonic())
+        if sum(now - then < FAILURE_WINDOW_SECONDS for then in self._recent_faults) == FAILURES_TO_QUARANTINE:
+            self.quarantined = True
+            self._pool.journal.note("quarantine", logging.ERROR, device=self.index)

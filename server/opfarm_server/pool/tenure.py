@@ -20,7 +20,7 @@ def hold_session(pool: Owner, lease: Lease, worker: Worker, longest: float | Non
     """Returns once the device has nothing of the session left."""
     (slot,) = lease.slots
     try:
-        worker.open_session(lease.session_id, lease.want.memory or lease.token.max_memory or 0)
+        worker.open_session(lease.session_id, lease.want.memory or lease.token.max_memory or 0, lease.want.exclusive)
     except Error:
         slot.wake()
         with pool.lock:  # Its slot will end the lease with the real cause.
@@ -35,7 +35,8 @@ def hold_session(pool: Owner, lease: Lease, worker: Worker, longest: float | Non
             slot.wake()
             time.sleep(_POLL_SECONDS)
             continue
-        # A card cannot drop work that it has begun. If nobody else is on it, its worker is replaced instead.
+        # A card cannot drop work that it has begun, nor undo what a stray operator wrote. If nobody else is on it, its
+        # worker is replaced instead.
         with pool.lock:
             if all(other.ended.is_set() for other in slot.leases):
                 slot.discard(worker)

@@ -16,6 +16,7 @@ from opfarm_proto.v1 import pool_pb2, worker_pb2, worker_pb2_grpc
 from opfarm_server import limits
 from opfarm_server.backends.interface import Backend
 from opfarm_server.device import Device
+from opfarm_server.operators.menu import Policy
 from opfarm_server.settings import Settings
 
 _MODULE = "opfarm_server.worker"
@@ -29,7 +30,7 @@ class Worker(Protocol):
     endpoint: str
     endpoint_check: str
 
-    def open_session(self, session_id: str, memory: int) -> None: ...
+    def open_session(self, session_id: str, memory: int, exclusive: bool) -> None: ...
 
     def end_session(self, session_id: str, reason: Error | None) -> bool: ...
 
@@ -42,8 +43,8 @@ class Worker(Protocol):
 class LocalWorker(Device):
     endpoint = endpoint_check = ""
 
-    def __init__(self, backend: Backend, self_test: bool) -> None:
-        super().__init__(backend, self_test)
+    def __init__(self, backend: Backend, self_test: bool, policy: Policy) -> None:
+        super().__init__(backend, self_test, policy)
         self.pid = os.getpid()
 
     def stop(self, gently: bool) -> None:
@@ -56,7 +57,7 @@ class RemoteWorker:
     def __init__(self, settings: Settings, index: int, on_death: Callable[[], None]) -> None:
         self.endpoint_check = f"opfarm.worker.{secrets.token_hex(8)}"
         given = {"settings": asdict(settings), "index": index, "check": self.endpoint_check}
-        self._child, answer = _start(f"the worker of device {index}", given)
+        self._child, answer = start_child(_MODULE, f"the worker of device {index}", given)
         self.pid = self._child.process.pid
         self.description = pool_pb2.Device.FromString(bytes.fromhex(answer["device"]))
         address = answer["address"]
@@ -67,8 +68,9 @@ class RemoteWorker:
         self._dead = threading.Event()
         threading.Thread(target=self._await_death, args=(on_death,), name="opfarm-reaper", daemon=True).start()
 
-    def open_session(self, session_id: str, memory: int) -> None:
-        self._call(self._stub.Open, worker_pb2.WorkerOpenRequest(session_id=session_id, memory=memory))
+    def open_session(self, session_id: str, memory: int, exclusive: bool) -> None:
+        request = worker_pb2.WorkerOpenRequest(session_id=session_id, memory=memory, exclusive=exclusive)
+        self._call(self._stub.Open, request)
 
     def end_session(self, session_id: str, reason: Error | None) -> bool:
         request = worker_pb2.WorkerEndRequest(session_id=session_id, reason=wire.to_message(reason) if reason else None)
@@ -103,13 +105,13 @@ class RemoteWorker:
 
 
 def count_cards() -> int:
-    child, answer = _start("the process that counts the cards", {"count": True})
+    child, answer = start_child(_MODULE, "the process that counts the cards", {"count": True})
     child.stop()
     return int(answer["count"])
 
 
-def _start(name: str, given: dict[str, Any]) -> tuple[Child, Any]:
-    child = Child(_MODULE, name, given)
+def start_child(module: str, name: str, given: dict[str, Any]) -> tuple[Child, Any]:
+    child = Child(module, name, given)
     timer = threading.Timer(limits.WORKER_START_SECONDS, child.process.kill)
     timer.daemon = True
     timer.start()

@@ -14,6 +14,7 @@ import psutil
 from opfarm_proto import wire
 from opfarm_proto.errors import Error, InvalidArgument
 from opfarm_proto.v1 import pool_pb2 as pb
+from opfarm_proto.v1.runtime_pb2 import OperatorList
 from opfarm_server.pool.leases import Lease
 from opfarm_server.pool.pool import CLOCK_SLACK_SECONDS, Pool
 from opfarm_server.services.access import Access
@@ -66,6 +67,10 @@ class PoolService:
 
     def GetStatus(self, request: pb.GetStatusRequest, context: grpc.ServicerContext) -> pb.Status:
         return self._status(request)
+
+    def GetOperators(self, request: pb.GetOperatorsRequest, context: grpc.ServicerContext) -> OperatorList:
+        with _answering(context):
+            return self._pool.list_operators()
 
     def Drain(self, request: pb.DrainRequest, context: grpc.ServicerContext) -> pb.Status:
         with _answering(context):

@@ -33,7 +33,8 @@ class Executors:
         self._monitor = monitor
 
     def plan(self, call: Call, repeatable: bool) -> Executor:
-        guard(call)
+        if call.operator.declared:
+            guard(call)
         plan = self._backend.plan(call, repeatable)
         buffers = {view.buffer for view in call.tensors.values()}
         self._memory.own(buffers)
@@ -48,8 +49,9 @@ class Executors:
         if workspace:
             _check_workspace(call, workspace, needed)
         inputs, outputs = ({}, {}) if call.is_empty else (call.inputs, call.outputs)
-        for name, view in inputs.items():
-            check_readable(f"{call.operator.name}: {name}", view)
+        if call.operator.declared:  # Or else any of them may be only an output.
+            for name, view in inputs.items():
+                check_readable(f"{call.operator.name}: {name}", view)
         for name, view in outputs.items():
             check_complete(f"{call.operator.name}: {name}", view)
         self._monitor.until(lambda: not any(view.buffer.readers for view in outputs.values()))
@@ -60,14 +62,13 @@ class Executors:
         try:
             buffers = executor.buffers | {workspace.buffer} if workspace else executor.buffers
             self._queue.order(stream, buffers)
+            for view in outputs.values():
+                view.buffer.written = True
             for parameter in call.operator.parameters:
-                if parameter.name in outputs:
+                if parameter.preset is not None and parameter.name in outputs:
                     view = outputs[parameter.name]
-                    view.buffer.written = True
-                    if parameter.preset is not None:
-                        stream.native.write(
-                            view, np.full(view.shape, parameter.preset, dtypes.by_name(view.dtype)).tobytes()
-                        )
+                    preset = np.full(view.shape, parameter.preset, dtypes.by_name(view.dtype))
+                    stream.native.write(view, preset.tobytes())
             stream.native.launch(executor.plan, workspace)
             return self._queue.track(Work(stream, buffers, inputs.values(), outputs.values()))
         finally:

@@ -7,20 +7,13 @@ from google.protobuf.message import Message
 
 from opfarm_proto import dtypes
 from opfarm_proto.comparison import rules
-from opfarm_proto.errors import (
-    PARAM_NULLPTR,
-    DeviceFault,
-    Error,
-    InvalidHandle,
-    OperatorError,
-    QuotaExceeded,
-    SessionLost,
-)
+from opfarm_proto.errors import DeviceFault, Error, InvalidHandle, QuotaExceeded, SessionLost
 from opfarm_proto.layout import dense, strided
 from opfarm_proto.v1 import runtime_pb2 as pb
-from opfarm_server import operators
 from opfarm_server.backends.interface import Backend
-from opfarm_server.operators.declaration import Call, Parameter, Value
+from opfarm_server.operators.declaration import Call
+from opfarm_server.operators.menu import Menu
+from opfarm_server.session import calls
 from opfarm_server.session.answers import LateAnswer, Task
 from opfarm_server.session.comparisons import Comparisons
 from opfarm_server.session.executors import Executor, Executors
@@ -32,15 +25,14 @@ from opfarm_server.session.work import Event, Stream, Work, WorkQueue
 from opfarm_server.tensors import Buffer, View
 
 _DONE = pb.Done()
-_ACCEPTS = {"tensor": ("tensor", "data"), "double": ("real", "integer"), "bool": ("boolean",)}
-_GIVEN = {"tensor": "a tensor", "data": "a tensor", "real": "a double", "integer": "an integer", "boolean": "a bool"}
 # A card cannot drop work that it has begun. Its memory then goes back later than EndSession answers.
 _DRAIN_SECONDS = 0.5
 
 
 class Session:
-    def __init__(self, backend: Backend, budget: Budget, quota: int) -> None:
+    def __init__(self, backend: Backend, budget: Budget, quota: int, menu: Menu) -> None:
         self._backend = backend
+        self._menu = menu
         self._soc = backend.device.soc
         self._turn = threading.RLock()  # Held for a whole request, even while it waits on the monitor.
         self._monitor = Monitor()
@@ -207,13 +199,7 @@ class Session:
         return self._late((work,), {view.buffer for view in wanted.values()}, outputs)
 
     def _list_operators(self, request: pb.ListOperatorsRequest) -> pb.OperatorList:
-        answer = pb.OperatorList()
-        for operator in operators.OPERATORS.values():
-            entry = answer.operators.add(name=operator.name, supported=self._soc in ("", *operator.families))
-            for p in operator.parameters:
-                allowed = p.dtypes.get(self._soc, ())
-                entry.parameters.add(name=p.name, kind=p.kind, input=p.read, output=p.written, dtypes=allowed)
-        return answer
+        return self._menu.answer(request)
 
     # Housekeeping
 
@@ -273,16 +259,15 @@ class Session:
         return View(buffer, buffer.layout)
 
     def _call(self, name: str, arguments: Sequence[pb.Argument], make_outputs: bool) -> Call:
-        call = Call(operators.find(name), self._soc)
-        parameters = call.operator.parameters
-        left_out = parameters[len(arguments) :]
-        if len(arguments) > len(parameters) or not all(make_outputs and p.infer for p in left_out):
-            names = ", ".join(parameter.name for parameter in parameters)
-            status = PARAM_NULLPTR if left_out else OperatorError.status
-            raise call.refusal(f"{len(arguments)} arguments came, but it takes {len(parameters)}: {names}", status)
-        for parameter, argument in zip(parameters, arguments, strict=False):
+        call = Call(self._menu.find(name), self._soc)
+        left_out = calls.left_out(call, len(arguments), make_outputs)
+        for parameter, argument in zip(call.operator.parameters, arguments, strict=False):
             try:
-                call.bind(parameter, self._value(parameter, argument))
+                if parameter.kind == "tensor" and argument.HasField("data") and call.operator.declared:
+                    buffer = self._transfers.create(argument.data, argument.data.data, more=False)
+                    call.bind(parameter, self._temporary(buffer))
+                else:
+                    call.bind(parameter, calls.value(parameter.kind, argument, self._view))
             except Error as error:
                 raise error.again(f"{name}: {parameter.name}: ") from None
         for parameter in left_out:
@@ -290,17 +275,3 @@ class Session:
                 dtype, shape = parameter.infer(call)
                 call.bind(parameter, self._temporary(self._transfers.zeroed(dtype, dense(shape))))
         return call
-
-    def _value(self, parameter: Parameter, argument: pb.Argument) -> Value:
-        given = argument.WhichOneof("value")
-        if given is None:
-            if parameter.kind == "tensor":
-                return None
-            raise OperatorError(f"it is missing, and must be a {parameter.kind}", PARAM_NULLPTR)
-        if given not in _ACCEPTS[parameter.kind]:
-            raise OperatorError(f"it is {_GIVEN[given]}, but must be a {parameter.kind}")
-        if given == "tensor":
-            return self._view(argument.tensor)
-        if given == "data":
-            return self._temporary(self._transfers.create(argument.data, argument.data.data, more=False))
-        return argument.boolean if given == "boolean" else float(getattr(argument, given))

@@ -9,6 +9,7 @@ from opfarm_proto import dtypes
 from opfarm_server.backends.ascend import copies
 from opfarm_server.backends.ascend.blocks import Block
 from opfarm_server.backends.ascend.card import Card
+from opfarm_server.backends.ascend.library import HeaderLibrary
 from opfarm_server.backends.ascend.plans import AscendPlan
 from opfarm_server.backends.ascend.streams import AscendStream
 from opfarm_server.backends.interface import Array
@@ -17,9 +18,12 @@ from opfarm_server.tensors import View
 
 
 class AscendBackend:
-    def __init__(self, index: int, memory: int, op_timeout: int) -> None:
-        self._card = Card(index, memory, op_timeout)
+    def __init__(self, index: int, memory: int, op_timeout: int, wipes: bool = False) -> None:
+        self._card = Card(index, memory, op_timeout, wipes)
+        self._caches = (self._card.memory, self._card.pinned)
+        self.tainted = False
         self.device = self._card.device
+        self.library = HeaderLibrary(self._card.cann)
         self._streams = 0
         self._streams_changed = threading.Condition()
 
@@ -48,8 +52,18 @@ class AscendBackend:
 
     def plan(self, call: Call, repeatable: bool) -> AscendPlan:
         self._card.cann.check_usable()
+        if not call.operator.declared:
+            self.tainted = True
+            self._enter()
+            for cache in self._caches:
+                cache.wipe()
         with self._card.deadlines.watching():
             return self._card.operator_thread.call(partial(AscendPlan, self._card, call, repeatable))
+
+    def forget(self) -> None:
+        # That thread may have yet to destroy a finished plan, and give its blocks back.
+        for cache in self._caches:
+            self._card.operator_thread.call(cache.forget)
 
     def check(self) -> None:
         self._card.cann.check_usable()

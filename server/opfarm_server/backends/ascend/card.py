@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import re
+from contextlib import ExitStack
 from functools import partial
 
 from opfarm_proto import chips
@@ -10,7 +11,7 @@ from opfarm_proto.errors import Error, Unavailable
 from opfarm_proto.v1.pool_pb2 import Device
 from opfarm_server.backends.ascend import install
 from opfarm_server.backends.ascend.binding import Cann
-from opfarm_server.backends.ascend.blocks import BlockCache
+from opfarm_server.backends.ascend.blocks import Block, BlockCache
 from opfarm_server.backends.ascend.signatures import Acl
 from opfarm_server.backends.ascend.threads import Crew, Thread
 from opfarm_server.backends.deadlines import Deadlines
@@ -26,8 +27,8 @@ logger = logging.getLogger(__name__)
 
 
 class Card:
-    def __init__(self, index: int, memory: int, op_timeout: int) -> None:
-        """For `memory` and `op_timeout`, 0 is no limit of ours."""
+    def __init__(self, index: int, memory: int, op_timeout: int, wipes: bool) -> None:
+        """For `memory` and `op_timeout`, 0 is no limit of ours. `wipes` makes the caches able to forget."""
         self.cann = cann = Cann(install.find())
         self.deadlines = Deadlines(op_timeout, _GRACE_SECONDS)
         # CANN wants an executor's whole life on one thread. A stream that has work borrows one of the crew.
@@ -43,13 +44,25 @@ class Card:
             lambda size: cann.make(cann.aclrtMalloc, size, Acl.MEM_MALLOC_HUGE_FIRST),
             cann.aclrtFree,
             self.device.memory,
+            self._zero if wipes else None,
         )
-        self.pinned = BlockCache(partial(cann.make, cann.aclrtMallocHost), cann.aclrtFreeHost, _PINNED_BYTES)
+        self.pinned = BlockCache(
+            partial(cann.make, cann.aclrtMallocHost), cann.aclrtFreeHost, _PINNED_BYTES, _zero_host if wipes else None
+        )
         self._undo += (partial(self.memory.empty), partial(self.pinned.empty))
 
     def close(self) -> None:
         """Every stream, event and executor has gone."""
         self.operator_thread.call(self._shut)
+
+    def _zero(self, blocks: list[Block]) -> None:
+        cann = self.cann
+        stream = cann.make(cann.aclrtCreateStream)
+        with self.deadlines.watching(), ExitStack() as undo:
+            undo.callback(cann.aclrtDestroyStream, stream)
+            undo.callback(cann.aclrtSynchronizeStream, stream)
+            for address, size in blocks:
+                cann.aclrtMemsetAsync(address, size, 0, size, stream)
 
     def _open(self, index: int, memory: int, op_timeout: int) -> Device:
         cann = self.cann
@@ -119,6 +132,11 @@ def count_devices() -> int:
     if not count:
         raise Unavailable("CANN sees no device; check `npu-smi info`, and ASCEND_RT_VISIBLE_DEVICES")
     return count
+
+
+def _zero_host(blocks: list[Block]) -> None:
+    for address, size in blocks:
+        ctypes.memset(address, 0, size)
 
 
 def _count(cann: Cann) -> int:

@@ -1,7 +1,6 @@
-"""CANN's two phases, and the lives of their descriptors and executors."""
+"""CANN's two phases, and the lives of their executors."""
 
 import ctypes
-import functools
 from typing import Any
 
 from opfarm_proto.errors import INNER, DeviceFault, Error
@@ -9,9 +8,10 @@ from opfarm_proto.layout import Layout
 from opfarm_server.backends.ascend.blocks import Block
 from opfarm_server.backends.ascend.card import Card
 from opfarm_server.backends.ascend.copies import address_of
-from opfarm_server.backends.ascend.signatures import Acl, dtype_code
+from opfarm_server.backends.ascend.descriptors import Descriptors
+from opfarm_server.backends.ascend.signatures import Acl
 from opfarm_server.backends.interface import ALIGNMENT
-from opfarm_server.operators.declaration import Call
+from opfarm_server.operators.declaration import Call, Parameter
 from opfarm_server.overlap import clobbers
 from opfarm_server.tensors import View
 
@@ -27,13 +27,13 @@ class AscendPlan:
         self._phase_1, self._phase_2 = card.cann.phases(
             call.operator.name, tuple(parameter.kind for parameter in call.operator.parameters)
         )
-        self._descriptors: list[int] = []
+        self._descriptors = Descriptors(card.cann, formats_by_rank=not call.operator.declared)
         self._snapshots: list[tuple[Block, int, int]] = []  # Where to, where from, and how many bytes.
         self._executor: int | None = None
         self._repeats = False
         self._holds = [None]  # Its owner, and each launch that has not finished. A list's pop and append are atomic.
         try:
-            self._arguments = [self._argument(name, value) for name, value in call.arguments.items()]
+            self._arguments = list(map(self._argument, call.operator.parameters, call.arguments.values()))
             self.workspace_size = self._plan()
             self._repeats = repeatable and self._make_repeatable()
         except Exception:
@@ -83,22 +83,23 @@ class AscendPlan:
             return False
         return True
 
-    def _argument(self, name: str, value: Any) -> Any:
-        if not isinstance(value, View):
-            return value
+    def _argument(self, parameter: Parameter, value: Any) -> Any:
+        if value is None:
+            return None
+        if parameter.kind == "tensor":
+            return self._tensor(value, parameter.written)
+        if parameter.kind == "tensor_list":
+            return self._descriptors.tensor_list([view and self._tensor(view, parameter.written) for view in value])
+        return self._descriptors.other(parameter.kind, value)
+
+    def _tensor(self, value: View, written: bool) -> int:
         layout, length = value.layout, value.buffer.layout.size
         base = value.buffer.memory.address if length else None
         if not layout.size:
             layout = layout._replace(offset=0)
-        elif name not in self.call.outputs and any(clobbers(out, value) for out in self.call.outputs.values()):
+        elif not written and any(clobbers(out, value) for out in self.call.outputs.values()):
             base, layout, length = self._snapshot(value)
-        rank = len(layout.shape)
-        dimensions = (_int64s(layout.shape), rank, _code(value.dtype), _int64s(layout.strides), layout.offset)
-        descriptor = self._card.cann.aclCreateTensor(*dimensions, Acl.FORMAT_ND, _int64s((length,)), 1, base)
-        if not descriptor:
-            raise self._card.cann.error("aclCreateTensor", INNER)
-        self._descriptors.append(descriptor)
-        return descriptor
+        return self._descriptors.tensor(value.dtype, base, layout, length)
 
     def _snapshot(self, view: View) -> tuple[int, Layout, int]:
         """CANN writes straight into an output, so an input that it would overwrite is read from a copy."""
@@ -115,16 +116,6 @@ class AscendPlan:
 
     def _destroy(self) -> None:
         self._discard_executor()
-        while self._descriptors:
-            self._card.cann.aclDestroyTensor(self._descriptors.pop())
+        self._descriptors.destroy()
         while self._snapshots:
             self._card.memory.give_back(self._snapshots.pop()[0])
-
-
-_code = functools.cache(lambda dtype: int(dtype_code(dtype)))
-
-
-@functools.lru_cache(maxsize=1024)
-def _int64s(values: tuple[int, ...]) -> Any:
-    """CANN copies what it is given, so these can be shared."""
-    return (ctypes.c_int64 * len(values))(*values) if values else None
