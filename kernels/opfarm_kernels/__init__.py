@@ -7,8 +7,8 @@ from each input or the very same view. Any number of threads may call at once.
 
 from opfarm_kernels import host
 from opfarm_kernels._launch import Stop
-from opfarm_kernels._operators import compare, isclose, same_bits
+from opfarm_kernels._operators import all_equal, compare, isclose, same_bits
 from opfarm_kernels._picture import Picture
 from opfarm_kernels._survey import Reader, survey
 
-__all__ = ["Picture", "Reader", "Stop", "compare", "host", "isclose", "same_bits", "survey"]
+__all__ = ["Picture", "Reader", "Stop", "all_equal", "compare", "host", "isclose", "same_bits", "survey"]

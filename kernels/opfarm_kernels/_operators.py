@@ -9,16 +9,28 @@ from numpy.typing import NDArray
 from opfarm_kernels._launch import Stop, launch
 
 _WORTH_A_SEARCH = 1 << 20  # elements
+# These have no loops of their own: each is another relation with the operands exchanged.
+_MIRRORED = {"gt": "lt", "ge": "le"}
 
 
 def compare(
     relation: str, a: NDArray[Any], b: NDArray[Any], out: NDArray[Any], common: np.dtype[Any], stop: Stop | None = None
 ) -> None:
-    """Cast `a` and `b` to `common`, and store in `out` 1 where `relation` ("eq") holds and 0 elsewhere.
+    """Cast `a` and `b` to `common`, and store in `out` 1 where `relation` holds and 0 elsewhere.
 
+    The relations are "eq" and "ne", and for real dtypes "lt", "le", "gt" and "ge".
     Integers wrap and floats round to nearest even. Casts to bfloat16 go through float32.
     """
+    if relation in _MIRRORED:
+        relation, a, b = _MIRRORED[relation], b, a
     launch(relation, common, a, b, out, stop)
+
+
+def all_equal(a: NDArray[Any], b: NDArray[Any], common: np.dtype[Any], stop: Stop | None = None) -> bool:
+    """Whether "eq" holds throughout two arrays of one shape. Every thread stops at the first difference."""
+    if common.kind in "iu" and a.dtype == b.dtype == common:
+        return same_bits(a, b, stop)
+    return launch("all_equal", common, a, b, None, stop)
 
 
 def isclose(

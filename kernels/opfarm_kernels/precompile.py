@@ -24,10 +24,13 @@ _FLOATS = ("float16", "bfloat16", "float32", "float64")
 _COMPLEX = ("complex64", "complex128")
 # Promotion never goes down this list.
 _RANKS = {dtype: rank for rank, kind in enumerate((("bool",), _INTEGERS, _FLOATS, _COMPLEX)) for dtype in kind}
+_REAL = ("bool", *_INTEGERS, *_FLOATS)
+_RELATIONS = {"eq": tuple(_RANKS), "ne": tuple(_RANKS), "lt": _REAL, "le": _REAL}
 _PREDICATES = {
-    "eq": tuple(_RANKS),
-    "same_bits": tuple(_RANKS),
-    "isclose": ("bool", *_INTEGERS, *_FLOATS),
+    **_RELATIONS,
+    "all_equal": _REAL,
+    "same_bits": _REAL,
+    "isclose": _REAL,
     "isclose_or_nan": _FLOATS,
     "isclose_in_float32": ("int8", "uint8", "int16", "uint16"),
 }
@@ -37,7 +40,7 @@ def _loops() -> Iterator[tuple[str, str, tuple[str | int, ...]]]:
     yield "walk", "build", ()
     for predicate, dtypes in _PREDICATES.items():
         for dtype in dtypes:
-            for out in ("bool", dtype) if predicate == "eq" else ("bool",):
+            for out in ("bool", dtype) if predicate in _RELATIONS else ("bool",):
                 yield "predicates", "build", (predicate, dtype, dtype, dtype, out)
     yield from (("casts", "build", pair) for pair in permutations(_RANKS, 2) if _RANKS[pair[0]] <= _RANKS[pair[1]])
     yield from (("survey", "build", (dtype, dtype)) for dtype in ("int64", "uint64", "float32", "float64", *_COMPLEX))

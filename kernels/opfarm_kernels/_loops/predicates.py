@@ -12,9 +12,10 @@ from opfarm_kernels._loops.elements import element
 from opfarm_kernels._loops.memory import load, prefetch, record_reader, store
 from opfarm_kernels._records import CACHE_LINE, Job
 
-RELATIONS = {"eq": operator.eq}
+RELATIONS = {"eq": operator.eq, "ne": operator.ne, "lt": operator.lt, "le": operator.le}
 
 Test = Callable[[Any, Any, float, float], Any]  # x, y, rtol, atol
+Reader = Callable[[int, int], Any]  # line, index
 _job = record_reader(Job)
 _BYTES_AHEAD = 4096
 
@@ -22,8 +23,10 @@ _BYTES_AHEAD = 4096
 def build(name: str, common: str, a_dtype: str, b_dtype: str, out_dtype: str) -> Loop:
     if name == "same_bits":
         return _any_difference(common)
-    test, read_a, read_b = _test(name, common), _reader(a_dtype, common), _reader(b_dtype, common)
-    encode = element(out_dtype).encode
+    read_a, read_b = _reader(a_dtype, common), _reader(b_dtype, common)
+    if name == "all_equal":
+        return _any_unequal(read_a, read_b)
+    test, encode = _test(name, common), element(out_dtype).encode
 
     def line(a: int, b: int, out: int, count: int, job: int) -> int:
         rtol, atol = _job(job).rtol, _job(job).atol
@@ -57,13 +60,23 @@ def _prefetching(line: Loop, *dtypes: str) -> Loop:
 
 
 @cache
-def _reader(dtype: str, common: str) -> Callable[[int, int], Any]:
+def _reader(dtype: str, common: str) -> Reader:
     """Reads an element of a line as the number that it is once cast to `common`."""
     stored, decode, _ = element(dtype)
     if dtype == common:
         return jitable(lambda line, i: decode(load(stored, line, i)))
     _, decode_common, encode_common = element(common)
     return jitable(lambda line, i: decode_common(encode_common(decode(load(stored, line, i)))))
+
+
+def _any_unequal(read_a: Reader, read_b: Reader) -> Loop:
+    def line(a: int, b: int, _out: int, count: int, _job: int) -> int:
+        unequal = False
+        for i in range(count):
+            unequal |= read_a(a, i) != read_b(b, i)
+        return 1 if unequal else 0
+
+    return line
 
 
 def _any_difference(dtype: str) -> Loop:

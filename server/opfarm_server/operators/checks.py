@@ -53,9 +53,10 @@ def same_shape(call: Call) -> None:
         )
 
 
-def promoted_dtype(call: Call) -> str:
+def promoted_dtype(call: Call, scalar_rule: bool = True) -> str:
+    """Without `scalar_rule`, rank 0 is nothing special even on the 950."""
     (first, a), (second, b) = call.inputs.items()
-    if call.soc == "950" and bool(a.shape) != bool(b.shape):
+    if scalar_rule and call.soc == "950" and bool(a.shape) != bool(b.shape):
         common = promote_with_scalar(a.dtype, b.dtype) if a.shape else promote_with_scalar(b.dtype, a.dtype)
     else:
         common = promote(a.dtype, b.dtype)
@@ -68,6 +69,10 @@ def promoted_dtype(call: Call) -> str:
 
 def promotable(call: Call) -> None:
     promoted_dtype(call)
+
+
+def promotable_at_any_rank(call: Call) -> None:
+    promoted_dtype(call, scalar_rule=False)
 
 
 def ranks(call: Call) -> None:
@@ -96,10 +101,15 @@ def output_has_broadcast_shape(call: Call) -> None:
             raise call.refusal(f"{name} has shape {list(view.shape)}, but must have the broadcast shape {list(shape)}")
 
 
-def output_has_rank_0(call: Call) -> None:
-    for name, view in call.outputs.items():
-        if view.shape:
-            raise call.refusal(f"{name} has shape {list(view.shape)}, but must have rank 0")
+def output_has_shape(shape: Shape) -> Check:
+    wanted = f"shape {list(shape)}" if shape else "rank 0"
+
+    def check(call: Call) -> None:
+        for name, view in call.outputs.items():
+            if view.shape != shape:
+                raise call.refusal(f"{name} has shape {list(view.shape)}, but must have {wanted}")
+
+    return check
 
 
 def tolerances(*names: str) -> Check:

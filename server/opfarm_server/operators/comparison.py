@@ -1,69 +1,40 @@
 """The comparison operators, each declared whole: parameters, checks, output and CPU arithmetic."""
 
-from typing import Any
-
-import numpy as np
-
 import opfarm_kernels as kernels
 from opfarm_proto import dtypes
-from opfarm_proto.layout import Shape
-from opfarm_server.operators import checks
-from opfarm_server.operators.declaration import Call, DTypeTable, Operator, Parameter
-from opfarm_server.operators.promotion import COMPLEX, INTEGERS, WIDE_UNSIGNED
-
-Array = np.ndarray[Any, Any]
-
-BASE = ("bool", *INTEGERS, "float16", "float32", "float64")
+from opfarm_server.operators import checks, relations
+from opfarm_server.operators.declaration import Call, Operator, Parameter
+from opfarm_server.operators.promotion import WIDE_UNSIGNED
+from opfarm_server.operators.relations import Array, mask
+from opfarm_server.operators.tables import BASE, table
 
 
-def _table(rows: DTypeTable) -> DTypeTable:
-    return {soc: names for families, names in rows.items() for soc in families.split()}
+def _equal(call: Call, a: Array, b: Array, out: Array, stop: kernels.Stop) -> None:
+    common = dtypes.by_name(checks.promoted_dtype(call, scalar_rule=False))
+    out[0] = a.shape == b.shape and kernels.all_equal(a, b, common, stop)
 
 
-def _mask(call: Call) -> tuple[str, Shape]:
-    checks.present(call)
-    return "bool", checks.broadcast_shape(call)
+_EQUAL = table({"950 a3 a2": (*BASE, "bfloat16", *WIDE_UNSIGNED), "910 310p": (*BASE, *WIDE_UNSIGNED)})
 
-
-def _relation(name: str, relation: str, inputs: DTypeTable, outputs: DTypeTable) -> tuple[Operator, Operator]:
-    """An element-wise relation, and its in-place form."""
-
-    def kernel(call: Call, a: Array, b: Array, out: Array, stop: kernels.Stop) -> None:
-        kernels.compare(relation, a, b, out, dtypes.by_name(checks.promoted_dtype(call)), stop)
-
-    rules = (
+EQUAL = Operator(
+    "aclnnEqual",
+    parameters=(
+        Parameter("self", dtypes=_EQUAL),
+        Parameter("other", dtypes=_EQUAL),
+        Parameter(
+            "out", dtypes=dict.fromkeys(_EQUAL, ("bool",)), read=False, written=True, infer=lambda call: ("bool", (1,))
+        ),
+    ),
+    checks=(
         checks.present,
         checks.supported,
-        checks.dtypes("self", "selfRef", "other", "out"),
-        checks.promotable,
+        checks.dtypes("self", "other", "out"),
+        checks.promotable_at_any_rank,
         checks.ranks,
-        checks.output_has_broadcast_shape,
-    )
-    other = Parameter("other", dtypes=inputs)
-    out = Parameter("out", dtypes=outputs, read=False, written=True, infer=_mask)
-    return (
-        Operator(f"aclnn{name}", (Parameter("self", dtypes=inputs), other, out), rules, kernel),
-        Operator(f"aclnnInplace{name}", (Parameter("selfRef", dtypes=inputs, written=True), other), rules, kernel),
-    )
-
-
-EQ_TENSOR = _relation(
-    "EqTensor",
-    "eq",
-    inputs=_table(
-        {
-            "950": (*BASE, *COMPLEX, "bfloat16", "uint64"),
-            "a3 a2": (*BASE, *COMPLEX, "bfloat16"),
-            "910": (*BASE, *COMPLEX, "uint32", "uint64"),
-        }
+        checks.output_has_shape((1,)),
     ),
-    outputs=_table(
-        {
-            "950": (*BASE, *COMPLEX, "bfloat16", *WIDE_UNSIGNED),
-            "a3 a2": (*BASE, *COMPLEX, "bfloat16"),
-            "910": (*BASE, *COMPLEX),
-        }
-    ),
+    kernel=_equal,
+    writes_when_empty=True,
 )
 
 
@@ -72,7 +43,7 @@ def _is_close(call: Call, a: Array, b: Array, out: Array, stop: kernels.Stop) ->
     kernels.isclose(a, b, given["rtol"], given["atol"], given["equalNan"], out, stop)
 
 
-_CLOSE = _table({"950 a3 a2": (*BASE, "bfloat16"), "910 310p": BASE})
+_CLOSE = table({"950 a3 a2": (*BASE, "bfloat16"), "910 310p": BASE})
 
 IS_CLOSE = Operator(
     "aclnnIsClose",
@@ -82,7 +53,7 @@ IS_CLOSE = Operator(
         Parameter("rtol", "double"),
         Parameter("atol", "double"),
         Parameter("equalNan", "bool"),
-        Parameter("out", dtypes=dict.fromkeys(_CLOSE, ("bool",)), read=False, written=True, infer=_mask),
+        Parameter("out", dtypes=dict.fromkeys(_CLOSE, ("bool",)), read=False, written=True, infer=mask),
     ),
     checks=(
         checks.present,
@@ -104,7 +75,7 @@ def _precision_compare(call: Call, golden: Array, real: Array, out: Array, stop:
     out[()] = _SAME if kernels.same_bits(golden, real, stop) else _DIFFERENT
 
 
-_PRECISION = _table({"950 a3 a2": ("float16", "bfloat16", "float32")})
+_PRECISION = table({"950 a3 a2": ("float16", "bfloat16", "float32")})
 
 PRECISION_COMPARE = Operator(
     "aclnnPrecisionCompare",
@@ -127,10 +98,10 @@ PRECISION_COMPARE = Operator(
         checks.dtypes("golden", "realdata", "out"),
         checks.same_shape,
         checks.ranks,
-        checks.output_has_rank_0,
+        checks.output_has_shape(()),
     ),
     kernel=_precision_compare,
     fault_is_result=lambda status: status > _KERNEL_FAILED,
 )
 
-OPERATORS = (*EQ_TENSOR, IS_CLOSE, PRECISION_COMPARE)
+OPERATORS = (*relations.OPERATORS, EQUAL, IS_CLOSE, PRECISION_COMPARE)

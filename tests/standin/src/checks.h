@@ -98,9 +98,10 @@ inline std::optional<Dtype> promote_with_scalar(Dtype tensor, Dtype scalar) {
     return tensor == BOOL || is_floating(scalar) ? promote(tensor, scalar) : tensor;
 }
 
-inline Dtype promoted(const Argument& self, const Argument& other) {
+inline bool has_scalar_rule() { return family() == F950 && !(control().departures && version_before(9, 1)); }
+
+inline Dtype promoted(const Argument& self, const Argument& other, bool scalar_rule) {
     bool departs = control().departures;
-    bool scalar_rule = family() == F950 && !(departs && version_before(9, 1));
     std::optional<Dtype> common = promote(self->dtype, other->dtype);
     if (scalar_rule && self->shape.empty() != other->shape.empty())
         common = self->shape.empty() ? promote_with_scalar(other->dtype, self->dtype)

@@ -5,12 +5,36 @@ namespace standin {
 namespace {
 
 constexpr DtypeSet WIDE = BASE | COMPLEX | BF16, REAL = BASE | BF16, FLOATS = set_of(FLOAT16, BFLOAT16, FLOAT32);
+constexpr DtypeSet ANY = WIDE | UINT, U16 = set_of(UINT16), U64 = set_of(UINT64);
 // Columns: 950, a3, a2, 910, 310p, 310b, unlisted.
-constexpr ByFamily EQ_INPUTS = {
-    WIDE | set_of(UINT64), WIDE, WIDE, BASE | COMPLEX | set_of(UINT32, UINT64), 0, 0, WIDE | UINT};
-constexpr ByFamily EQ_OUTPUTS = {WIDE | UINT, WIDE, WIDE, BASE | COMPLEX, 0, 0, WIDE | UINT};
+constexpr ByFamily EQ_INPUTS = {WIDE | U64, WIDE, WIDE, BASE | COMPLEX | set_of(UINT32) | U64, 0, 0, ANY};
+constexpr ByFamily NE_INPUTS = {WIDE | U64, WIDE, WIDE, BASE | COMPLEX, 0, 0, ANY};
+constexpr ByFamily EQ_OUTPUTS = {ANY, WIDE, WIDE, BASE | COMPLEX, 0, 0, ANY};
+constexpr ByFamily LT_INPUTS = {REAL | UINT, REAL | UINT, REAL | UINT, BASE | UINT, 0, BASE | UINT, REAL | UINT};
+constexpr ByFamily LT_OUTPUTS = {ANY, REAL | UINT, REAL | UINT, BASE | UINT, 0, BASE | UINT, ANY};
+constexpr ByFamily LE_INPUTS = {REAL | U16 | U64, REAL | U16, REAL | U16, BASE | U16, BASE | U16, 0, REAL | UINT};
+constexpr ByFamily LE_OUTPUTS = {ANY, REAL | U16, REAL | U16, BASE | U16, BASE | U16, 0, ANY};
+// The inputs of Gt, Ge and Equal.
+constexpr ByFamily ORDERED = {REAL | UINT, REAL | UINT, REAL | UINT, BASE | UINT, BASE | UINT, 0, REAL | UINT};
+constexpr ByFamily GT_OUTPUTS = {ANY, ANY, ANY, ANY & ~BF16, ANY & ~BF16, 0, ANY};
 constexpr ByFamily IS_CLOSE_INPUTS = {REAL, REAL, REAL, BASE, BASE, 0, REAL | UINT};
 constexpr ByFamily PRECISION_INPUTS = {FLOATS, FLOATS, FLOATS, 0, 0, 0, FLOATS};
+
+enum Order { LESS = 1, SAME = 2, GREATER = 4, UNORDERED = 8 };
+// TOLERANT and TOLERANT_ON_950 compare float64 with a relative tolerance, on the other families and on that one.
+enum Departure { RAW_BOOLS = 1, TOLERANT = 2, TOLERANT_ON_950 = 4, EMPTY_UNCHECKED = 8 };
+
+struct Relation {
+    unsigned orders;  // those in which it holds
+    ByFamily inputs, outputs;
+    unsigned departures = 0;
+};
+constexpr Relation Eq{SAME, EQ_INPUTS, EQ_OUTPUTS, RAW_BOOLS | TOLERANT};
+constexpr Relation Ne{LESS | GREATER | UNORDERED, NE_INPUTS, EQ_OUTPUTS, TOLERANT | TOLERANT_ON_950 | EMPTY_UNCHECKED};
+constexpr Relation Lt{LESS, LT_INPUTS, LT_OUTPUTS};
+constexpr Relation Le{LESS | SAME, LE_INPUTS, LE_OUTPUTS, EMPTY_UNCHECKED};
+constexpr Relation Gt{GREATER, ORDERED, GT_OUTPUTS};
+constexpr Relation Ge{GREATER | SAME, ORDERED, GT_OUTPUTS};
 
 bool miscomputed(Dtype dtype) { return !strcmp(control().wrong_dtype, dtypes().at(dtype).name); }
 
@@ -36,23 +60,63 @@ Plan elementwise(const Argument& self, const Argument& other, const Argument& ou
     return plan;
 }
 
-Plan plan_eq(Handle self_handle, Handle other_handle, Handle out_handle, bool in_place) {
+// Reads a pair of elements in their promoted dtype.
+struct Promotion {
+    Dtype left, right, common;
+
+    std::pair<Value, Value> operator()(const char* first, const char* second) const {
+        return {cast(load(first, left), left, common), cast(load(second, right), right, common)};
+    }
+};
+
+Plan plan_relation(const Relation& relation, Handle self_handle, Handle other_handle, Handle out_handle,
+                   bool in_place) {
     Argument self(in_place ? "selfRef" : "self", self_handle), other("other", other_handle);
     Argument out(in_place ? "selfRef" : "out", out_handle);
-    check_dtype(self, EQ_INPUTS[family()]);
-    check_dtype(other, EQ_INPUTS[family()]);
-    if (!in_place) check_dtype(out, EQ_OUTPUTS[family()]);
-    Dtype left = self->dtype, right = other->dtype, common = promoted(self, other);
+    unsigned departures = control().departures ? relation.departures : 0;
+    if ((departures & EMPTY_UNCHECKED) && !(self->elements && other->elements))
+        return {{self.tensor, other.tensor}, {out.tensor}, nullptr};
+    check_dtype(self, relation.inputs[family()]);
+    check_dtype(other, relation.inputs[family()]);
+    if (!in_place) check_dtype(out, relation.outputs[family()]);
+    Promotion read{self->dtype, other->dtype, promoted(self, other, has_scalar_rule())};
     for (const Argument* argument : {&self, &other, &out}) check_rank(*argument);
     check_shape(out, broadcast(self, other));
-    bool raw_bools = control().departures && common == BOOL;
-    bool tolerant = control().departures && common == FLOAT64 && family() != F950;
-    return elementwise(self, other, out, [=](const char* first, const char* second) {
-        if (raw_bools) return *first == *second;
-        Value a = cast(load(first, left), left, common), b = cast(load(second, right), right, common);
-        if (tolerant) return std::fabs(a.real - b.real) <= 1e-9 * std::max(std::fabs(a.real), std::fabs(b.real));
-        return a.whole == b.whole && a.real == b.real && a.imaginary == b.imaginary;
+    bool raw_bools = (departures & RAW_BOOLS) && read.common == BOOL;
+    bool tolerant = (departures & (family() == F950 ? TOLERANT_ON_950 : TOLERANT)) && read.common == FLOAT64;
+    return elementwise(self, other, out, [=, orders = relation.orders](const char* first, const char* second) {
+        auto [a, b] = read(first, second);
+        if (raw_bools) a = {*first}, b = {*second};
+        if (tolerant) {
+            bool near = std::fabs(a.real - b.real) <= 1e-9 * std::max(std::fabs(a.real), std::fabs(b.real));
+            return bool(orders & (near ? SAME : UNORDERED));
+        }
+        return bool(orders & (a == b ? SAME : a < b ? LESS : b < a ? GREATER : UNORDERED));
     });
+}
+
+// A miscomputed dtype overlooks the last element.
+Plan plan_equal(Handle self_handle, Handle other_handle, Handle out_handle) {
+    Argument self("self", self_handle), other("other", other_handle), out("out", out_handle);
+    check_dtype(self, ORDERED[family()]);
+    check_dtype(other, ORDERED[family()]);
+    check_dtype(out, set_of(BOOL));
+    Promotion read{self->dtype, other->dtype, promoted(self, other, false)};
+    for (const Argument* argument : {&self, &other}) check_rank(*argument);
+    check_shape(out, {1});
+    bool raw_bools = control().departures && read.common == BOOL;
+    Kernel kernel = [=](const std::vector<Operand>& operands, bool spoiled) {
+        const Tensor& first = *operands[0].tensor;
+        bool same = first.shape == operands[1].tensor->shape;
+        int64_t left = first.elements - miscomputed(first.dtype);
+        if (same && first.elements)
+            walk<2>(first.shape, {operands[0], operands[1]}, [&](auto& at) {
+                auto [a, b] = read(at[0], at[1]);
+                if (left-- > 0) same &= raw_bools ? *at[0] == *at[1] : a == b;
+            });
+        *operands[2].first = same != spoiled;
+    };
+    return {{self.tensor, other.tensor}, {out.tensor}, kernel};
 }
 
 struct Closeness {
@@ -130,8 +194,19 @@ Plan plan_precision_compare(Handle golden_handle, Handle realdata_handle, Handle
 
 }  // namespace
 
-STANDIN_OPERATOR(aclnnEqTensor, (Handle self, Handle other, Handle out), plan_eq(self, other, out, false))
-STANDIN_OPERATOR(aclnnInplaceEqTensor, (Handle self, Handle other), plan_eq(self, other, self, true))
+#define STANDIN_RELATION(name)                                                     \
+    STANDIN_OPERATOR(aclnn##name##Tensor, (Handle self, Handle other, Handle out), \
+                     plan_relation(name, self, other, out, false))                 \
+    STANDIN_OPERATOR(aclnnInplace##name##Tensor, (Handle self, Handle other),      \
+                     plan_relation(name, self, other, self, true))
+
+STANDIN_RELATION(Eq)
+STANDIN_RELATION(Ne)
+STANDIN_RELATION(Lt)
+STANDIN_RELATION(Le)
+STANDIN_RELATION(Gt)
+STANDIN_RELATION(Ge)
+STANDIN_OPERATOR(aclnnEqual, (Handle self, Handle other, Handle out), plan_equal(self, other, out))
 STANDIN_OPERATOR(aclnnIsClose, (Handle self, Handle other, double rtol, double atol, bool equal_nan, Handle out),
                  plan_is_close(self, other, {rtol, atol, equal_nan, false}, out))
 STANDIN_OPERATOR(aclnnPrecisionCompare, (Handle golden, Handle realdata, Handle out),

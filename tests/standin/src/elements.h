@@ -20,6 +20,12 @@ struct Value {
     double real = 0, imaginary = 0;
 };
 
+// For values of one dtype. A NaN is neither equal to, less than nor greater than anything.
+inline bool operator==(const Value& a, const Value& b) {
+    return a.whole == b.whole && a.real == b.real && a.imaginary == b.imaginary;
+}
+inline bool operator<(const Value& a, const Value& b) { return a.whole < b.whole || a.real < b.real; }
+
 template <class T>
 T read_as(const void* address) {
     T value;
