@@ -4,9 +4,10 @@ from opfarm._conform.contract import (
     ALL,
     CLOSE_INPUTS,
     EQ_INPUTS,
-    EQ_OUTPUTS,
+    EQUAL_INPUTS,
     FAMILIES,
     PRECISION_INPUTS,
+    RELATIONS,
     dtype,
     join,
     promoted,
@@ -16,15 +17,22 @@ from opfarm._conform.reference import cast
 __all__ = [
     "ALL",
     "CLOSE_INPUTS",
+    "EQUAL_INPUTS",
     "EQ_INPUTS",
-    "EQ_OUTPUTS",
     "FAMILIES",
     "PRECISION_INPUTS",
     "dtype",
     "join",
     "mask",
     "promoted",
+    "relation",
 ]
+
+
+def relation(method):
+    """The name in CANN, without its prefix, and the dtypes of the relation that a method such as `lt` runs."""
+    name = f"{method.title()}Tensor"
+    return name, RELATIONS[name]
 
 
 def mask(array):

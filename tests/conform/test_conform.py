@@ -1,5 +1,6 @@
 """`opfarm conform`, against real servers on the CPU and on the stand-in for CANN."""
 
+import collections
 import json
 import os
 import subprocess
@@ -10,6 +11,8 @@ import pytest
 
 import contract
 from opfarm._cli import main
+from opfarm._conform import cases
+from opfarm._conform.judging import Judge
 from opfarm._conform.probes import DEPARTURES
 from servers import on_a_standin
 
@@ -33,8 +36,14 @@ def record(tmp_path):
 
 
 @pytest.fixture
-def quick(cpu_servers):
-    """The family with the fewest cases: it refuses every operator."""
+def quick(cpu_servers, monkeypatch):
+    """A 310b, on which a run is cut down to the refusals of IsClose."""
+    every = Judge.cases
+
+    def few(judge, seed):
+        return {name: case for name, case in every(judge, seed).items() if judge._soc != "310b" or "IsClose" in name}
+
+    monkeypatch.setattr(Judge, "cases", few)
     return cpu_servers("310b").address
 
 
@@ -47,7 +56,10 @@ def run_program(program, server):
     return subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True, timeout=60)
 
 
-@pytest.mark.parametrize("soc", contract.FAMILIES)
+# The a3 has the rules of the a2.
+@pytest.mark.parametrize(
+    "soc", [pytest.param(soc, marks=[pytest.mark.slow] * (soc == "a3")) for soc in contract.FAMILIES]
+)
 def test_every_cpu_family_agrees_in_every_case(conform, cpu_servers, record, soc):
     result = conform(cpu_servers(soc).address, "--json", record)
     assert result.code == 0, result.out + result.err
@@ -56,6 +68,19 @@ def test_every_cpu_family_agrees_in_every_case(conform, cpu_servers, record, soc
     assert lines[-1].endswith("No card was tested.")
     assert {case["outcome"] for case in json.loads(record.read_text())["cases"].values()} == {"agreement"}
     assert result.err == ""
+
+
+def test_the_other_relations_try_every_pair_of_dtypes_between_them_and_each_every_kind_of_case():
+    ran = collections.defaultdict(set)
+    for name, _ in cases.ordinary("a2", 0):
+        operator, _, case = name.partition("/")
+        ran[operator].add(case)
+    others = [f"aclnn{form}{name}" for name in contract.RELATIONS if name != "EqTensor" for form in ("", "Inplace")]
+    left_out = ran["aclnnInplaceEqTensor"].difference(*(ran[operator] for operator in others))
+    assert not [case for case in left_out if case.startswith("dtypes/")]
+    for operator in others:
+        assert {case.split("/")[0] for case in ran[operator]} >= {"rank", "broadcast", "size", "view", "overlap"}
+        assert {f"dtypes/{name}-{name}" for name in contract.ALL} <= ran[operator]
 
 
 @pytest.mark.slow
@@ -82,7 +107,9 @@ def test_known_departures_are_reported_and_pass(conform, tmp_path, record, chip,
         result = conform(server.address, "--json", record)
     assert result.code == 0, result.out + result.err
     found = {name.split("/")[2] for name in with_outcome(record, "known departure")}
-    assert found == shown | {"int32-as-float32", "float32-tolerances", "out-status", "bool-bytes"}
+    everywhere = {"int32-as-float32", "float32-tolerances", "out-status", "bool-bytes"}
+    assert found == shown | everywhere | {"ne-float64-tolerance", "empty-unchecked"}
+    assert "aclnnEqual/probe/bool-bytes/1" in with_outcome(record, "known departure")
     assert all(DEPARTURES[name].text in result.out for name in found)
 
 
@@ -113,6 +140,8 @@ def test_a_wrong_dtype_fails_with_a_program_and_keeps_the_baseline(conform, tmp_
         assert "AssertionError" in run_program(program, server).stderr
     assert program in result.out
     assert len(program) < 700
+    ordering = {f"aclnn{form}{name}Tensor" for name in ("Le", "Gt", "Ge") for form in ("", "Inplace")}
+    assert {name.split("/")[0] for name in wrong} == {"aclnnIsClose", "aclnnEqual", *ordering}
     assert all("int32" in case["program"] for case in wrong.values())
     assert run_program(program.replace('soc="310p"', ""), cpu_server).returncode == 0
     assert "aclnnIsClose/dtypes/int32-int32: agreement -> new disagreement" in result.out
@@ -182,6 +211,7 @@ def test_asking_for_a_card_never_tests_a_cpu(conform, quick):
     assert (result.code, result.out) == (3, "")
 
 
+@pytest.mark.usefixtures("quick")
 def test_without_a_target_a_private_server_is_tested(conform):
     result = conform("--soc", "310b")
     assert result.code == 0

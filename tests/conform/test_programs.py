@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from opfarm._conform import calls, cases, programs, values
+from opfarm._conform import calls, cases, contract, programs, values
 from opfarm._conform.scenarios import SCENARIOS
 
 
@@ -14,7 +14,10 @@ def target(cpu_server, monkeypatch):
 
 
 def test_each_kind_of_call_has_a_program_that_checks_its_answer():
-    kinds = {tuple(name.split("/")[:2]): call for name, call in cases.ordinary("a2", 0)}
+    kinds = {
+        (call.operator in contract.RELATION_OF or call.operator, call.in_place, name.split("/")[1]): call
+        for name, call in cases.ordinary("a2", 0)
+    }
     for call in kinds.values():
         right = calls.expected(call, "a2")
         exec(programs.of_call(call, right, calls.Answer(), "a2"), {})

@@ -1,5 +1,7 @@
 """What the kernels compute for each dtype, on contiguous lines long enough to reach the vector code."""
 
+import functools
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -39,10 +41,17 @@ def all_pairs(first, second):
     return np.resize(a, 2 * len(a) + 301), np.resize(b, 2 * len(a) + 301)
 
 
-def equal(a, b, common, out_dtype=bool):
+def relations(dtype):
+    return ("eq", "ne") if "complex" in dtype else oracle.RELATIONS
+
+
+def compare(relation, a, b, common, out_dtype=bool):
     out = np.full(np.broadcast_shapes(a.shape, b.shape), 7, np.uint8).astype(out_dtype)
-    kernels.compare("eq", a, b, out, np.dtype(common))
+    kernels.compare(relation, a, b, out, np.dtype(common))
     return out
+
+
+equal = functools.partial(compare, "eq")
 
 
 def assert_isclose_agrees(a, b, rtol, atol, equal_nan=False):
@@ -52,17 +61,40 @@ def assert_isclose_agrees(a, b, rtol, atol, equal_nan=False):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_eq_on_special_values(dtype):
+def test_relations_on_special_values(dtype):
     a, b = all_pairs(special_values(dtype), special_values(dtype))
-    np.testing.assert_array_equal(equal(a, b, dtype).view(np.uint8), oracle.equal(a, b, dtype))
+    for relation in relations(dtype):
+        assert oracle.same_bits(compare(relation, a, b, dtype), oracle.compare(relation, a, b, dtype)), relation
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_eq_in_place_leaves_ones_and_zeros(dtype):
-    a, b = all_pairs(special_values(dtype), special_values(dtype))
-    expected = oracle.cast(oracle.equal(a, b, dtype), dtype)
-    kernels.compare("eq", a, b, a, a.dtype)
-    assert oracle.same_bits(a, expected)
+def test_relations_in_place_leave_ones_and_zeros(dtype):
+    for relation in relations(dtype):
+        a, b = all_pairs(special_values(dtype), special_values(dtype))
+        expected = oracle.cast(oracle.compare(relation, a, b, dtype), dtype)
+        kernels.compare(relation, a, b, a, a.dtype)
+        assert oracle.same_bits(a, expected), relation
+
+
+@pytest.mark.parametrize("dtype", ["bool", *INTEGERS, *FLOATS])
+def test_all_equal_is_decided_by_any_one_pair(dtype):
+    values = special_values(dtype)
+    pairs = np.repeat(values, len(values)), np.tile(values, len(values))
+    for index, (x, y, same) in enumerate(
+        zip(*(side[:, None] for side in pairs), oracle.equal(*pairs, dtype), strict=True)
+    ):
+        a, b = np.zeros((2, 301), dtype)
+        place = slice(index * 7 % 301, index * 7 % 301 + 1)
+        a[place], b[place] = x, y
+        assert kernels.all_equal(a, b, a.dtype) == same, (x, y)
+
+
+@pytest.mark.parametrize("size", [5, 1 << 22])
+def test_all_equal_casts_before_it_compares(size):
+    a, b = np.full(size, -1, np.int8), np.full(size, -1, np.int16)
+    assert kernels.all_equal(a, b, b.dtype)
+    b[-1] = 255
+    assert not kernels.all_equal(a, b, b.dtype)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -75,6 +75,14 @@ def test_eq_in_place_on_any_views(data, shape, dtype, mixed):
     assert_writes_only(a, buffer, oracle.equal(a, b, dtype), lambda: kernels.compare("eq", a, b, a, b.dtype))
 
 
+@settings(seeded, max_examples=40)
+@given(st.data(), shapes(), st.sampled_from(["lt", "ge"]), st.sampled_from(["int8", "float32"]))
+def test_an_ordering_keeps_its_operands_apart_in_place_on_any_views(data, shape, relation, dtype):
+    (a, buffer), b = data.draw(views(shape, dtype)), data.draw(inputs(shape, "float32"))
+    expected = oracle.compare(relation, a, b, b.dtype)
+    assert_writes_only(a, buffer, expected, lambda: kernels.compare(relation, a, b, a, b.dtype))
+
+
 @seeded
 @given(st.data(), shapes(), st.sampled_from(["float16", "float32"]))
 def test_isclose_keeps_its_operands_apart_on_any_views(data, shape, dtype):

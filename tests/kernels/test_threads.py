@@ -26,17 +26,23 @@ def stop():
     watchdog.cancel()
 
 
-def test_same_bits_stops_every_thread_at_the_first_difference(stop):
+def all_equal(a, b, stop):
+    return kernels.all_equal(a, b, a.dtype, stop)
+
+
+@pytest.mark.parametrize("same", [kernels.same_bits, all_equal])
+def test_every_thread_stops_at_the_first_difference(stop, same):
     a, b = np.zeros(5 * 1024, np.float32), np.zeros(5 * 1024, np.float32)
     b[0] = 1
-    assert not kernels.same_bits(endless(a), endless(b), stop)
+    assert not same(endless(a), endless(b), stop)
     assert not stop.is_set()
 
 
-def test_a_stopped_comparison_never_passes(stop):
+@pytest.mark.parametrize("same", [kernels.same_bits, all_equal])
+def test_a_stopped_comparison_never_passes(stop, same):
     a = endless(np.zeros(5 * 1024, np.float32))
     stop.set()
-    assert not kernels.same_bits(a, a, stop)
+    assert not same(a, a, stop)
 
 
 def test_other_calls_finish_beside_an_endless_one_until_it_is_stopped(stop):

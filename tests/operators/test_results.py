@@ -1,4 +1,6 @@
+import itertools
 import math
+import operator
 
 import numpy as np
 import pytest
@@ -59,20 +61,37 @@ def draw_shapes(data):
     return rng, a, b, np.broadcast_shapes(a, b)
 
 
-def check_eq(session, data):
+def check_relation(session, data):
     soc = session.device.soc
+    method = data.draw(st.sampled_from([each for each in oracle.RELATIONS if contract.relation(each)[1].inputs[soc]]))
+    name, tables = contract.relation(method)
     rng, first, second, shape = draw_shapes(data)
-    a, b = (Operand(session, rng, rng.choice(contract.EQ_INPUTS[soc]), s) for s in (first, second))
+    a, b = (Operand(session, rng, rng.choice(tables.inputs[soc]), s) for s in (first, second))
     common = contract.promoted(soc, a.array, b.array)
     assume(common)
-    expected = contract.mask(oracle.equal(a.array, b.array, contract.dtype(common)))
-    assert oracle.same_bits(session.eq(a.array, b.array), expected)
-    out = Operand(session, rng, rng.choice(contract.EQ_OUTPUTS[soc]), shape)
-    launch(session, session.stream(), "aclnnEqTensor", a.tensor, b.tensor, out.tensor)
+    expected = contract.mask(oracle.compare(method, a.array, b.array, contract.dtype(common)))
+    assert oracle.same_bits(getattr(session, method)(a.array, b.array), expected)
+    out = Operand(session, rng, rng.choice(tables.outputs[soc]), shape)
+    launch(session, session.stream(), f"aclnn{name}", a.tensor, b.tensor, out.tensor)
     out.check_holds(expected)
     if first == shape:
-        session.eq_(a.tensor, b.tensor)
+        getattr(session, f"{method}_")(a.tensor, b.tensor)
         a.check_holds(expected)
+
+
+def check_equal(session, data):
+    rng, first, _, shape = draw_shapes(data)
+    name, other = rng.choice(contract.EQUAL_INPUTS[session.device.soc], 2)
+    a = Operand(session, rng, name, first)
+    common = contract.join(name, other) or name
+    # A copy is equal unless it holds a NaN. Most unrelated tensors are not.
+    copy, unrelated = oracle.cast(a.array, contract.dtype(common)), Operand(session, rng, common, shape).array
+    for b in (copy, unrelated):
+        expected = oracle.all_equal(a.array, b, contract.dtype(common))
+        assert session.equal(a.tensor, b) is expected
+    out = Operand(session, rng, "bool", (1,))
+    launch(session, session.stream(), "aclnnEqual", b, a.tensor, out.tensor)
+    out.check_holds(expected)
 
 
 def check_isclose(session, data):
@@ -86,20 +105,94 @@ def check_isclose(session, data):
     out.check_holds(expected)
 
 
-@pytest.mark.parametrize("check", [check_eq, check_isclose])
-@given(data=st.data())
-def test_results_match_the_oracle(session, check, data):
-    check(session, data)
+@pytest.mark.parametrize(("check", "examples"), [(check_relation, 150), (check_equal, 50), (check_isclose, 100)])
+def test_results_match_the_oracle(session, check, examples):
+    @settings(max_examples=examples)
+    @given(st.data())
+    def run(data):
+        check(session, data)
+
+    run()
 
 
 @pytest.mark.parametrize(
     ("soc", "check"),
-    [(soc, check) for soc in ("950", "a3", "910") for check in (check_eq, check_isclose)] + [("310p", check_isclose)],
+    [
+        *itertools.product(("950", "a3", "910", "310p"), (check_relation, check_isclose)),
+        ("950", check_equal),
+        ("310b", check_relation),
+    ],
 )
 @settings(max_examples=40)
 @given(data=st.data())
 def test_results_match_the_oracle_on_the_other_families(cpu_family, soc, check, data):
     check(cpu_family(soc), data)
+
+
+def test_the_relations_agree_with_pytorch(session):
+    torch = pytest.importorskip("torch")
+    rng = np.random.default_rng(0)
+
+    def both(name):
+        array = oracle.cast(values(rng, name, 150), contract.dtype(name))  # PyTorch wants bools of 0 and 1.
+        return session.upload(array), torch.frombuffer(bytearray(array.tobytes()), dtype=getattr(torch, name))
+
+    for method in oracle.RELATIONS:
+        names = [
+            name for name in contract.relation(method)[1].inputs["a2"] if name not in ("uint16", "uint32", "uint64")
+        ]
+        for pair in zip(names, rng.permutation(names), strict=True):
+            (a, x), (b, y) = map(both, pair)
+            assert getattr(session, method)(a, b).tolist() == getattr(torch, method)(x, y).tolist(), (method, pair)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "name", "literal"),
+    [
+        ([2, 3, -(2**31)], "int32", 2.5),
+        ([2**53, 2**53 + 1, 2**53 + 2], "int64", 2**53 + 1),
+        ([0, 255], "uint8", -1),
+        ([0, 44, 255], "uint8", 300),
+        ([0, 44, 255], "uint8", [-1, 44, 300]),
+        ([False, True], "bool", 2),
+        ([False, True], "bool", 0.5),
+        ([0, 1], "int8", math.nan),
+        ([0, 65504, math.inf], "float16", 1e6),
+        ([0, -1, 1], "float16", 1e-10),
+    ],
+)
+@pytest.mark.parametrize("soc", ["a2", "950"])
+def test_a_python_number_is_ordered_by_its_own_value(cpu_family, soc, numbers, name, literal):
+    session, array = cpu_family(soc), np.array(numbers, name)
+    exact = np.array(numbers, object), np.array(literal, object)
+    for method in oracle.RELATIONS:
+        ours, pythons = getattr(session, method), np.frompyfunc(getattr(operator, method), 2, 1)
+        with np.errstate(invalid="ignore"):
+            assert ours(array, literal).tolist() == pythons(*exact).tolist(), method
+            assert ours(literal, array).tolist() == pythons(*exact[::-1]).tolist(), method
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "same"),
+    [
+        (np.float32([0.0, 1]), np.float16([-0.0, 1]), True),
+        (np.float32([1, 2]), np.float32([1, 3]), False),
+        (np.float32([np.nan]), np.float32([np.nan]), False),
+        (np.uint8([2, 0]).view(bool), np.uint8([255, 0]).view(bool), True),
+        (np.ones(3), np.ones((1, 3)), False),
+        (np.ones((0, 3)), np.ones((0, 3)), True),
+        (np.ones((0, 3)), np.ones(0), False),
+        (np.ones(0), np.ones(1), False),
+    ],
+)
+def test_every_way_of_running_equal_is_truthy_only_when_equal(session, a, b, same):
+    assert session.equal(a, b) is same
+    assert bool(session.run("aclnnEqual", a, b)) is same
+    assert bool(session.submit("aclnnEqual", a, b).result()) is same
+    out = session.upload([not same])
+    with pytest.raises(TypeError):
+        bool(session.run("aclnnEqual", a, b, out))
+    assert out.numpy().tolist() == [same]
 
 
 @given(st.integers(0, 2**32), st.sampled_from(["bool", "int16", "float32"]), st.booleans())
@@ -110,8 +203,9 @@ def test_an_output_that_overlaps_its_inputs_acts_as_if_they_were_read_first(sess
     layouts = [(shape, [(17, 1), (1, 17), (34, 2)][rng.integers(3)], int(rng.integers(4))) for _ in range(2)]
     layouts.insert(1, (shape, rng.integers(0, 19, 2).tolist(), int(rng.integers(4))))
     a, b, out = (whole.as_strided(*layout) for layout in layouts)
-    expected = contract.mask(window(host, *layouts[0]) == window(host, *layouts[1]))
-    session.eq_(a, b) if in_place else session.eq(a, b, out=out)
+    method = str(rng.choice(oracle.RELATIONS))
+    expected = oracle.compare(method, window(host, *layouts[0]), window(host, *layouts[1]), name)
+    getattr(session, f"{method}_")(a, b) if in_place else getattr(session, method)(a, b, out=out)
     window(host, *layouts[0 if in_place else 2])[...] = expected
     assert oracle.same_bits(whole.numpy(), host)
 

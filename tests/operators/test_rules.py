@@ -10,6 +10,7 @@ import opfarm
 import oracle
 
 EQ, INPLACE, CLOSE, PRECISION = "aclnnEqTensor", "aclnnInplaceEqTensor", "aclnnIsClose", "aclnnPrecisionCompare"
+EQUAL = "aclnnEqual"
 RULE = (0.1, 0.1, False)
 
 
@@ -26,18 +27,24 @@ def status(session, operator, *arguments):
 @pytest.mark.parametrize("soc", contract.FAMILIES)
 def test_each_family_takes_exactly_its_dtypes(cpu_family, soc):
     session = cpu_family(soc)
-    for operator, table, arguments in [
-        (EQ, contract.EQ_INPUTS, lambda t: (t, t, ("bool",))),
-        (EQ, contract.EQ_OUTPUTS, lambda t: (("int8",), ("int8",), t)),
-        (INPLACE, contract.EQ_INPUTS, lambda t: (t, t)),
-        (CLOSE, contract.CLOSE_INPUTS, lambda t: (t, t, *RULE, ("bool",))),
-        (PRECISION, contract.PRECISION_INPUTS, lambda t: (t, t, ("uint32",))),
-    ]:
-        got = {name: status(session, operator, *arguments((name,))) for name in contract.ALL}
+    of = {name: session.empty((), name) for name in contract.ALL}
+    rows = [
+        (CLOSE, 0, contract.CLOSE_INPUTS, lambda t: (t, t, *RULE, of["bool"])),
+        (PRECISION, 0, contract.PRECISION_INPUTS, lambda t: (t, t, of["uint32"])),
+        (EQUAL, 0, contract.EQUAL_INPUTS, lambda t: (t, t, ("bool", 1))),
+    ]
+    for name, relation in contract.RELATIONS.items():
+        rows += [
+            (f"aclnn{name}", 0, relation.inputs, lambda t: (t, t, of["bool"])),
+            (f"aclnn{name}", -1, relation.outputs, lambda t: (of["int8"], of["int8"], t)),
+            (f"aclnnInplace{name}", 0, relation.inputs, lambda t: (t, t)),
+        ]
+    for operator, place, table, arguments in rows:
+        got = {name: status(session, operator, *arguments(of[name])) for name in contract.ALL}
         assert got == {name: 0 if name in table[soc] else 161002 for name in contract.ALL}, operator
         listed = session.operators[operator]
         assert listed.supported == bool(table[soc])
-        assert sorted(listed.parameters[-1 if table is contract.EQ_OUTPUTS else 0].dtypes) == table[soc]
+        assert sorted(listed.parameters[place].dtypes) == table[soc]
 
 
 F, DEEP = "float32", (1,) * 9
@@ -69,6 +76,13 @@ F, DEEP = "float32", (1,) * 9
         (161002, (PRECISION, (F, 2), (F, 2), ("int32",))),
         (161002, (PRECISION, (F, 2), (F, 2), ("uint32", 1))),
         (161002, (PRECISION, (F, *DEEP), (F, *DEEP), ("uint32",))),
+        (161002, ("aclnnLeTensor", (F, 0), (F, 2), ("bool", 0))),
+        (161002, ("aclnnGtTensor", ("uint16", 2), ("int32", 2), ("bool", 2))),
+        (161001, (EQUAL, ("complex64", 2), None, ("bool", 1))),
+        (161002, (EQUAL, (F, 2), (F, 2), ("bool",))),
+        (161002, (EQUAL, (F, 0), (F, 0), ("uint8", 1))),
+        (161002, (EQUAL, (F, 2), (F, *DEEP), ("bool", 1))),
+        (0, (EQUAL, (F, 2), ("int8", 3), ("bool", 1))),
     ],
 )
 def test_phase_one_gives_the_contracts_status(session, expected, call):
@@ -84,6 +98,11 @@ def test_only_precision_compare_checks_the_family_before_missing_arguments(cpu_f
     assert status(session, PRECISION, None, None, None) == 161002
     assert status(session, EQ, None, None, None) == 161001
     assert status(session, CLOSE, None, None, *RULE, None) == 161001
+
+
+def test_equal_has_no_rank_0_rule_even_on_the_950(cpu_family):
+    session, inputs = cpu_family("950"), (("uint16", 1), ("int8",))
+    assert [status(session, operator, *inputs, ("bool", 1)) for operator in ("aclnnLtTensor", EQUAL)] == [0, 161002]
 
 
 def test_a_refusal_names_the_argument_what_it_was_and_what_is_allowed(cpu_session):

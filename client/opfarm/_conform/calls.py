@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from opfarm._conform import contract, reference
-from opfarm._conform.contract import IS_CLOSE, PRECISION_COMPARE
+from opfarm._conform.contract import EQUAL, IS_CLOSE, PRECISION_COMPARE, VERDICTS
 from opfarm._conform.reference import Array
 
 Shape = tuple[int, ...]
@@ -134,8 +134,9 @@ def unwritten(dtype: str) -> Array:
 
 def call_of(operator: str, a: View, b: View, scalars: tuple[Any, ...] = (0.0, 0.0, False), out: str = "") -> Call:
     """A call with a dense output of the right shape."""
-    if operator == PRECISION_COMPARE:
-        return Call(operator, a, b, dense(unwritten(out or "uint32"), ()))
+    if operator in VERDICTS:
+        dtype, shape = VERDICTS[operator]
+        return Call(operator, a, b, dense(unwritten(out or dtype), shape))
     written = dense(unwritten(out or "bool"), _broadcast(a, b) or ())
     return Call(operator, a, b, written, scalars if operator == IS_CLOSE else ())
 
@@ -157,6 +158,8 @@ def breaks_a_guard(call: Call) -> bool:
 
 
 def common_dtype(call: Call, soc: str) -> str | None:
+    if call.operator == EQUAL:
+        return contract.join(call.views[0].dtype, call.views[1].dtype)
     a, b = (np.empty((0,) if view.shape else (), view.buffer.pattern.dtype) for view in call.views[:2])
     return contract.promoted(soc, a, b)
 
@@ -168,7 +171,9 @@ def _passes_checks(call: Call, soc: str, promotion: str) -> bool:
     if max(len(view.shape) for view in call.views) > MAX_RANK:
         return False
     if call.operator == PRECISION_COMPARE:
-        return (a.dtype, a.shape, out.dtype, out.shape) == (b.dtype, b.shape, "uint32", ())
+        return (a.dtype, a.shape) == (b.dtype, b.shape) and (out.dtype, out.shape) == VERDICTS[call.operator]
+    if call.operator == EQUAL:
+        return common_dtype(call, soc) is not None and (out.dtype, out.shape) == VERDICTS[call.operator]
     if out.shape != _broadcast(a, b):
         return False
     if call.operator == IS_CLOSE:
@@ -194,6 +199,8 @@ def expected(call: Call, soc: str, promotion: str | None = None) -> Answer:
     if not _passes_checks(call, soc, promotion or soc) or breaks_a_guard(call):
         return Answer(INVALID)
     a, b = call.views[0].array(), call.views[1].array()
+    if call.operator == EQUAL:
+        return storing(call, reference.all_equal(a, b, contract.dtype(str(common_dtype(call, soc)))))
     if not a.size or not b.size:
         return Answer(0, call.views[2].buffer.array())
     if call.operator == PRECISION_COMPARE:

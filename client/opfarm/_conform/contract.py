@@ -26,6 +26,13 @@ def _by_family(*rows: Iterable[str]) -> ByFamily:
 _A2 = BASE | COMPLEX | BF16
 EQ_INPUTS = _by_family(_A2 | {"uint64"}, _A2, _A2, BASE | COMPLEX | {"uint32", "uint64"}, (), ())
 EQ_OUTPUTS = _by_family(ALL, _A2, _A2, BASE | COMPLEX, (), ())
+_NE_INPUTS = _by_family(_A2 | {"uint64"}, _A2, _A2, BASE | COMPLEX, (), ())
+_REAL, _OLD_REAL = BASE | UINT | BF16, BASE | UINT
+_LT_INPUTS = _by_family(*[_REAL] * 3, _OLD_REAL, (), _OLD_REAL)
+_LE_INPUTS = _by_family(_REAL - {"uint32"}, *[BASE | BF16 | {"uint16"}] * 2, *[BASE | {"uint16"}] * 2, ())
+_GT_INPUTS = _by_family(*[_REAL] * 3, _OLD_REAL, _OLD_REAL, ())
+_GT_OUTPUTS = _by_family(*[ALL] * 3, *[_OLD_REAL | COMPLEX] * 2, ())
+EQUAL_INPUTS = _GT_INPUTS
 CLOSE_INPUTS = _by_family(*[BASE | BF16] * 3, BASE, BASE, ())
 PRECISION_INPUTS = _by_family(*[FLOATING - {"float64"}] * 3, (), (), ())
 
@@ -36,14 +43,29 @@ class Relation(NamedTuple):
     outputs: ByFamily
 
 
-# A row gives an element-wise operator, and its in-place form, all their cases.
+# A row gives an element-wise operator, and its in-place form, their cases.
 RELATIONS = {
     "EqTensor": Relation(operator.eq, EQ_INPUTS, EQ_OUTPUTS),
+    "NeTensor": Relation(operator.ne, _NE_INPUTS, EQ_OUTPUTS),
+    "LtTensor": Relation(operator.lt, _LT_INPUTS, _LT_INPUTS | {"950": ALL}),
+    "LeTensor": Relation(operator.le, _LE_INPUTS, _LE_INPUTS | {"950": ALL}),
+    "GtTensor": Relation(operator.gt, _GT_INPUTS, _GT_OUTPUTS),
+    "GeTensor": Relation(operator.ge, _GT_INPUTS, _GT_OUTPUTS),
 }
-IS_CLOSE, PRECISION_COMPARE = "aclnnIsClose", "aclnnPrecisionCompare"
-RELATION_OF = {f"aclnn{form}{name}": row for name, row in RELATIONS.items() for form in ("", "Inplace")}
-INPUTS = {name: row.inputs for name, row in RELATION_OF.items()}
-INPUTS |= {IS_CLOSE: CLOSE_INPUTS, PRECISION_COMPARE: PRECISION_INPUTS}
+
+
+def forms(name: str) -> tuple[str, str]:
+    """The two operators of a relation."""
+    return f"aclnn{name}", f"aclnnInplace{name}"
+
+
+EQ, NE, LE = forms("EqTensor"), forms("NeTensor"), forms("LeTensor")
+IS_CLOSE, PRECISION_COMPARE, EQUAL = "aclnnIsClose", "aclnnPrecisionCompare", "aclnnEqual"
+# The operators that give one answer for whole tensors, with the dtype and shape of that answer.
+VERDICTS: dict[str, tuple[str, tuple[int, ...]]] = {PRECISION_COMPARE: ("uint32", ()), EQUAL: ("bool", (1,))}
+RELATION_OF = {form: row for name, row in RELATIONS.items() for form in forms(name)}
+INPUTS = {IS_CLOSE: CLOSE_INPUTS, PRECISION_COMPARE: PRECISION_INPUTS, EQUAL: EQUAL_INPUTS}
+INPUTS |= {name: row.inputs for name, row in RELATION_OF.items()}
 
 # PyTorch's lattice: each dtype, and those directly above it.
 _ABOVE = {
@@ -59,6 +81,11 @@ _ABOVE = {
     "float64": ("complex128",),
     "complex64": ("complex128",),
 }
+
+
+def may_blur_float64(name: str, soc: str) -> bool:
+    """Whether a chip may give this operator a relative tolerance in float64."""
+    return name in NE or (name in EQ and soc != "950")
 
 
 def dtype(name: str) -> np.dtype[Any]:

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from opfarm import Device
 from opfarm._conform import contract, values
 from opfarm._conform.calls import DIFFERENT, SAME, Answer, Call, call_of, dense, expected, storing
-from opfarm._conform.contract import COMPLEX, FAMILIES, FLOATING, IS_CLOSE, PRECISION_COMPARE, UINT
+from opfarm._conform.contract import COMPLEX, EQ, EQUAL, FAMILIES, FLOATING, IS_CLOSE, LE, NE, PRECISION_COMPARE, UINT
+from opfarm._conform.sharing import share
 
 _ANY_CHIP = (*FAMILIES, "")
 _NOT_950 = _ANY_CHIP[1:]
@@ -40,8 +41,10 @@ DEPARTURES = {
     "finite-other": Departure("IsClose asks that other be finite, not the difference", ("950",)),
     "out-status": Departure("IsClose refuses an out that is not bool with 561103"),
     "float64-tolerance": Departure("EqTensor compares float64 with a relative tolerance", _NOT_950),
-    "bool-bytes": Departure("EqTensor compares the bytes of bools"),
-    "unsigned-with-complex": Departure("EqTensor accepts a wide unsigned self with a complex other"),
+    "ne-float64-tolerance": Departure("NeTensor compares float64 with a relative tolerance"),
+    "empty-unchecked": Departure("NeTensor or LeTensor accepts empty inputs without checking them"),
+    "bool-bytes": Departure("EqTensor or Equal compares the bytes of bools"),
+    "unsigned-with-complex": Departure("EqTensor or NeTensor accepts a wide unsigned self with a complex other"),
     "no-rank-0-rule": Departure("rank 0 does not promote like a scalar", ("950",), mended_in=(9, 1)),
     "values-not-bits": Departure("PrecisionCompare compares values, not bits"),
 }
@@ -57,7 +60,6 @@ class Probe:
 
 
 _EXACT = (0.0, 0.0, False)
-_EQ = ("aclnnEqTensor", "aclnnInplaceEqTensor")
 _INF, _NAN = np.inf, np.nan
 # Departure, operators, dtype, self, other, IsClose's scalars, and what a departing chip stores.
 _DOCUMENTED: tuple[tuple[str, tuple[str, ...], str, Any, Any, tuple[Any, ...], Any], ...] = (
@@ -66,8 +68,10 @@ _DOCUMENTED: tuple[tuple[str, tuple[str, ...], str, Any, Any, tuple[Any, ...], A
     ("float16-tolerances", (IS_CLOSE,), "float32", [5e-9, 0, 1], [0, 0, 0], (0.0, 1e-8, False), [0, 1, 0]),
     ("equal-nan-ignored", (IS_CLOSE,), "float32", [_NAN, 1, 1], [_NAN, 1, 2], (0.0, 0.0, True), [0, 1, 0]),
     ("finite-other", (IS_CLOSE,), "float32", [3e38, 9], [-3e38, 1], (3.0, 0.0, False), [1, 0]),
-    ("float64-tolerance", _EQ, "float64", [1 + 1e-12, 1 + 1e-6], [1, 1], (), [1, 0]),
-    ("float64-tolerance", _EQ, "float64", [_INF] * 3, [_INF, -_INF, 7], (), [0, 1, 1]),
+    ("float64-tolerance", EQ, "float64", [1 + 1e-12, 1 + 1e-6], [1, 1], (), [1, 0]),
+    ("float64-tolerance", EQ, "float64", [_INF] * 3, [_INF, -_INF, 7], (), [0, 1, 1]),
+    ("ne-float64-tolerance", NE, "float64", [1 + 1e-12, 1 + 1e-6], [1, 1], (), [0, 1]),
+    ("ne-float64-tolerance", NE, "float64", [_INF] * 3, [_INF, -_INF, 7], (), [1, 0, 0]),
     ("values-not-bits", (PRECISION_COMPARE,), "float32", [_NAN, 1], [_NAN, 1], (), DIFFERENT),
     ("values-not-bits", (PRECISION_COMPARE,), "float32", [0.0, 1], [-0.0, 1], (), SAME),
 )
@@ -88,9 +92,11 @@ def _documented() -> Iterator[Probe]:
                 call = call_of(operator, dense(values.array(a, dtype)), dense(values.array(b, dtype)), scalars)
                 yield Probe(departure, str(number), call, storing(call, stored))
     first, second = (dense(np.array(row, np.uint8).view(bool)) for row in ([2, 255, 2, 0], [1, 1, 2, 2]))
-    for operator in _EQ:
+    for operator in EQ:
         call = call_of(operator, first, second)
         yield Probe("bool-bytes", "1", call, storing(call, [0, 0, 1, 0]))
+    call = call_of(EQUAL, replace(first, shape=(3,)), replace(second, shape=(3,)))
+    yield Probe("bool-bytes", "1", call, storing(call, False))
 
 
 def _undocumented(soc: str) -> Iterator[Probe]:
@@ -112,22 +118,32 @@ def _checks() -> Iterator[Probe]:
         if out != "bool":
             call = call_of(IS_CLOSE, one("float32"), one("float32"), out=out)
             yield Probe("out-status", out, call, Answer(561103))
-    for operator, first, second in itertools.product(contract.RELATION_OF, sorted(UINT), sorted(COMPLEX)):
+    for operator, first, second in itertools.product((*EQ, *NE), sorted(UINT), sorted(COMPLEX)):
         call = call_of(operator, one(first), one(second))
         yield Probe("unsigned-with-complex", f"{first}-{second}", call, Answer(0))
+    for operator in (*NE, *LE):
+        for name, shape in (("rank-9", (1,) * 9), ("no-broadcast", (4,))):
+            call = call_of(operator, dense(np.ones((0, 3), "float32")), dense(np.ones(shape, "float32")))
+            yield Probe("empty-unchecked", name, call, Answer(0))
 
 
 def _rank_0(soc: str) -> Iterator[Probe]:
     """Every family runs these, since only the 950 may treat rank 0 as a scalar."""
-    for name, relation in contract.RELATIONS.items():
-        for high, low in itertools.permutations(relation.inputs[soc], 2):
+    operators = [contract.forms(name)[0] for name in contract.RELATIONS]
+    for operator in operators:
+        pairs = itertools.permutations(contract.INPUTS[operator][soc], 2)
+        for high, low in share(operator, soc, filter(_promotes_otherwise_at_rank_0, pairs), among=operators):
             tensor = values.edges(high)
             narrowed = 0.1 if low in FLOATING | COMPLEX else {"bool": 1, "int8": -1, "uint8": 255}.get(low, 2049)
             scalar = values.array(narrowed, low)
-            if contract.join(high, low) == "float64" and soc != "950":
+            if contract.join(high, low) == "float64" and contract.may_blur_float64(operator, soc):
                 tensor = tensor[values.beyond_doubt_in_float64(tensor, scalar)]
-            if contract.promoted("950", tensor, scalar) != contract.join(high, low):
-                # The complex operand goes first, to keep clear of an unsigned self.
-                a, b = (scalar, tensor) if low in COMPLEX else (tensor, scalar)
-                call = call_of(f"aclnn{name}", dense(a), dense(b))
-                yield Probe("no-rank-0-rule", f"{high}-{low}", call, expected(call, soc, promotion="a2"))
+            # The complex operand goes first, to keep clear of an unsigned self.
+            a, b = (scalar, tensor) if low in COMPLEX else (tensor, scalar)
+            call = call_of(operator, dense(a), dense(b))
+            yield Probe("no-rank-0-rule", f"{high}-{low}", call, expected(call, soc, promotion="a2"))
+
+
+def _promotes_otherwise_at_rank_0(pair: tuple[str, ...]) -> bool:
+    high, low = pair
+    return contract.promoted("950", values.array([1], high), values.array(1, low)) != contract.join(high, low)

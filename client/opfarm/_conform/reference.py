@@ -1,6 +1,7 @@
 """The operators' contract, computed slowly and plainly. It shares nothing with the server or the kernels."""
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -32,6 +33,10 @@ def relate(predicate: Predicate, a: Array, b: Array, common: Any) -> Array:
         a, b = cast(a, np.float32), cast(b, np.float32)
     with np.errstate(all="ignore"):
         return cast(predicate(a, b), bool)  # NumPy 1.24.0 gives the byte 254 for some comparisons of bools.
+
+
+def all_equal(a: Array, b: Array, common: Any) -> bool:
+    return a.shape == b.shape and bool(relate(operator.eq, a, b, common).all())
 
 
 def isclose(a: Array, b: Array, rtol: float, atol: float, equal_nan: bool) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from opfarm._conform.calls import Answer, Call, View, with_inputs, wrong_places
-from opfarm._conform.contract import PRECISION_COMPARE
+from opfarm._conform.contract import VERDICTS
 
 # A call, the contract's answer, and the device's.
 Failure = tuple[Call, Answer, Answer]
@@ -31,8 +31,10 @@ def _excerpts(call: Call, wanted: Answer, got: Answer) -> Iterator[Call]:
         if a.is_whole and b.is_whole and a.shape == b.shape == out.shape and len(a.shape) == 1:
             yield with_inputs(call, a.array()[:1], b.array()[:1])
         return
+    if call.operator in VERDICTS and (a.shape, a.dtype) != (b.shape, b.dtype):
+        return
     first, second = (side.ravel() for side in np.broadcast_arrays(a.array(), b.array()))
-    if call.operator == PRECISION_COMPARE:
+    if call.operator in VERDICTS:
         wrong = wrong_places(first, second)
     else:
         wrong = np.flatnonzero(np.isin(out.places(), wrong_places(got.buffer, wanted.buffer)))

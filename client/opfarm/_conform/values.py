@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import cache
 from random import Random
 from typing import Any
 
@@ -31,7 +32,9 @@ def small(random: Random, dtype: str) -> Array:
     return array([random.randrange(2 if dtype == "bool" else 3) for _ in range(PERIOD)], dtype)
 
 
+@cache
 def edges(dtype: str) -> Array:
+    """Callers share the array, and must not change it."""
     if dtype == "bool":
         return array([False, True], dtype)
     if dtype in contract.COMPLEX:
