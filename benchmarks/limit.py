@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from opfarm_kernels._threads import share
 from opfarm_kernels.host import cpu_count
+from peers import VERDICTS, in_place
 
 Array = NDArray[Any]
 MIN_PIECE = 1 << 19  # elements
@@ -39,7 +40,7 @@ def _read(a: Array, b: Array | None, _out: None) -> Any:
 
 def limit(operator: str, a: Array, b: Array | None, out: Array) -> Callable[[], None]:
     """A compiled call that moves the operator's bytes. Arrays are contiguous; `b` is None where it fits in a cache."""
-    loop = {"eq_": _update, "precision_compare": _read}.get(operator, _read_and_write)
+    loop = _update if in_place(operator) else _read if operator in VERDICTS else _read_and_write
     threads = max(1, min(cpu_count(), a.size // MIN_PIECE))
 
     def pieces(array: Array | None) -> list[Any]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 import opfarm
 from limit import limit
 from opfarm_kernels.host import cpu_count, memory_limit
-from peers import ATOL, PEERS, RTOL, View
+from peers import ATOL, PEERS, RTOL, VERDICTS, View, in_place
 from timing import medians, reuse_freed_memory
 
 Array = NDArray[Any]
@@ -21,11 +21,23 @@ JUDGED_FROM, PEER_TARGET, LIMIT_TARGET = 1 << 24, 2.0, 1.3
 HEAP_PER_ELEMENT = 80  # bytes: the peers' copies and temporaries of the widest dtype
 REAL = ["bool", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
 DTYPES = [*REAL, "complex64", "float16+float32"]
+ORDERED = [*REAL, "float16+float32"]
+# The rest of EqTensor's family shares its loop, so a run that names no operator has these in one dtype and size only.
+FAMILY = {
+    **{
+        name + form: DTYPES if name == "ne" else ORDERED
+        for name in ("ne", "lt", "le", "gt", "ge")
+        for form in ("", "_")
+    },
+    "equal": ORDERED,
+}
+FAMILY_SAMPLE = ("float32", JUDGED_FROM)
 OPERATORS = {
     "eq": DTYPES,
     "isclose": REAL,
     "precision_compare": ["float16", "bfloat16", "float32"],
     "eq_": DTYPES,
+    **FAMILY,
 }
 
 NOTES = f"""\
@@ -107,23 +119,21 @@ def measure(
     """Check opfarm's answer against JAX's, then time everyone. `x` and `y` are the views of `a` and `b`, resident."""
     mask = np.zeros(x.shape, bool)
     out = session.empty(x.shape, "bool")
-    queue = {
-        "eq": lambda: session.eq(x, y, out=out),
-        "eq_": lambda: session.eq_(x, y),
-        "isclose": lambda: session.isclose(x, y, rtol=RTOL, atol=ATOL, out=out),
-    }
+    method = getattr(session, operator)
+    arguments = (x, y, RTOL, ATOL) if operator == "isclose" else (x, y)
+    keywords = {} if in_place(operator) else {"out": out}
 
     def ours() -> object:
-        if operator == "precision_compare":
-            return session.precision_compare(x, y).same
-        queue[operator]()
+        if operator in VERDICTS:
+            return bool(method(x, y))
+        method(*arguments, **keywords)
         session.synchronize()
         return None
 
     peers = {name: peer(operator, a, b, views, mask) for name, peer in PEERS.items()}
     answer = ours()
     if answer is None:
-        answer = (x if operator == "eq_" else out).numpy()
+        answer = (x if in_place(operator) else out).numpy()
     if np.asarray(answer).tobytes() != np.asarray(peers["JAX"]()).tobytes():
         raise SystemExit(f"{operator} gave a wrong answer for {a.dtype} {a.shape} and {b.dtype} {b.shape}")
 
@@ -135,15 +145,19 @@ def measure(
 
 def rows(session: opfarm.Session, options: argparse.Namespace) -> Iterator[Row]:
     for shape, dtypes, name in itertools.product(options.shape, options.dtype, options.layout):
+        sampled = (dtypes, math.prod(shape)) == FAMILY_SAMPLE
+        wanted = options.operator or [each for each in OPERATORS if sampled or each not in FAMILY]
         first, _, second = dtypes.partition("+")
         layout = LAYOUTS[name]
         a_shape, b_shape = layout.shapes(*shape)
         a, b = sample(a_shape, first, seed=0), sample(b_shape, second or first, seed=1)
         x, y = resident(session, a, layout.views[0]), resident(session, b, layout.views[1])
-        # In OPERATORS' order, because eq_ overwrites x.
-        for operator in (each for each in OPERATORS if each in options.operator and dtypes in OPERATORS[each]):
-            other, z = b, y
-            if operator == "precision_compare":
+        overwritten = False
+        for operator in (each for each in wanted if dtypes in OPERATORS[each]):
+            if overwritten:
+                x = resident(session, a, layout.views[0])
+            other, z, overwritten = b, y, in_place(operator)
+            if operator in VERDICTS:
                 if x.shape != y.shape:
                     continue
                 other = np.empty_like(b)  # equal inputs, or it would stop early
@@ -164,7 +178,10 @@ def parse_shape(text: str) -> tuple[int, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--operator", nargs="+", choices=OPERATORS, default=list(OPERATORS))
+    parser.add_argument("--operator", nargs="+", choices=OPERATORS)
+    parser.add_argument(
+        "--family", dest="operator", action="store_const", const=list(FAMILY), help=f"--operator {' '.join(FAMILY)}"
+    )
     parser.add_argument("--dtype", nargs="+", choices=DTYPES, default=DTYPES)
     parser.add_argument("--layout", nargs="+", choices=LAYOUTS, default=["contiguous", "broadcast", "transposed"])
     parser.add_argument(
