@@ -161,10 +161,13 @@ class _Contents:
 
 def _defines(library: ctypes.CDLL, symbol: str) -> bool:
     """A look-up also finds the symbols of whatever the library links, such as the built-ins, so ask whose it is."""
-    if not hasattr(library, symbol):
+    try:
+        function = library[symbol]
+    except AttributeError:
         return False
     place = (ctypes.c_char_p * 4)()  # A Dl_info, which starts with the file's path.
-    return bool(_process().dladdr(getattr(library, symbol), place)) and os.path.samefile(place[0], library._name)
+    _process().dladdr(function, place)
+    return (path := place[0]) is not None and os.path.samefile(path, library._name)
 
 
 @cache

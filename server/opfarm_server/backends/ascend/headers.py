@@ -40,14 +40,17 @@ _CPP = Language(tree_sitter_cpp.language())
 _KINDS = {name.removeprefix("const "): kind for kind, name in PARAMETER_TYPES.items()} | {"int": "int32"}
 _MENTION = re.compile(rb"(aclnn\w+)" + PHASE_1.encode() + rb"\b")
 # The grammar takes neither CANN's export macro nor a brace that has an #ifdef to itself.
-_EXPORT = re.compile(r"(?<!#define )\bACLNN_API\b")
+_EXPORT = re.compile(r"(?P<kept>^[ \t]*#.*)|\bACLNN_API\b", re.MULTILINE)
 _COMMENTS = r"(?:\s|//[^\n]*\n|/\*(?:(?!\*/).)*\*/)*"
 _BRACE_FOR_CPP = re.compile(
     rf"#[ \t]*if(?:def|[ \t]+defined)?[ \t(]+__cplusplus[ \t)]*?(?P<kept>{_COMMENTS}"
     rf'(?:extern\s*"C"\s*\{{|\}};?){_COMMENTS})#[ \t]*endif',
     re.DOTALL,
 )
-_BLOCKS = ("translation_unit", "linkage_specification", "declaration_list")
+_GUARD = re.compile(r"#\s*if(?:ndef\s|\s*!\s*defined\b)[\s(]*(?P<macro>\w+)[ \t)]*(?:/[/*]|\r?\n)")
+# The words around a function that change neither its symbol nor how it is called.
+_HARMLESS = {"extern", "noexcept", "__attribute__", "visibility", "deprecated", "nodiscard", "warn_unused_result"}
+_BLOCKS = ("linkage_specification", "declaration_list")
 _CONDITIONS = ("preproc_if", "preproc_ifdef", "preproc_else", "preproc_elif", "preproc_elifdef")
 _MACROS = ("preproc_def", "preproc_function_def")
 
@@ -59,14 +62,13 @@ def mentioned(header: bytes) -> set[str]:
 
 def parse(header: bytes) -> dict[str, Signature | str]:
     """Each operator that the header declares, with its signature or the reason why it is left out."""
-    text, changed = _EXPORT.sub("", header.decode("utf-8-sig", errors="replace")), 1
+    text, changed = _EXPORT.sub(r"\g<kept>", header.decode("utf-8-sig", errors="replace")), 1
     while changed:
         text, changed = _BRACE_FOR_CPP.subn(r"\g<kept>", text)
     root = Parser(_CPP).parse(text.encode() + b"\n").root_node
     if root.has_error:
-        line = next(node for node in _descendants(root) if node.is_error or node.is_missing).start_point[0] + 1
-        code = b" ".join(node.text or b"" for node in _descendants(root) if node.type.endswith("identifier"))
-        return dict.fromkeys(sorted(mentioned(code)), f"line {line} cannot be parsed")
+        line = _first_error(root).start_point[0] + 1
+        return dict.fromkeys(_in_code(root), f"line {line} cannot be parsed")
     declared: dict[str, list[tuple[Node, bool]]] = {}
     macros = set()
     for node, conditional in _statements(root):
@@ -82,6 +84,8 @@ def parse(header: bytes) -> dict[str, Signature | str]:
             operators[name] = _signature(name, first, second)
         except _Doubt as doubt:
             operators[name] = str(doubt)
+    if mentioned(header) - operators.keys():
+        return dict.fromkeys(_in_code(root), "it is not declared at the level of the file") | operators
     return operators
 
 
@@ -117,9 +121,13 @@ def _function(name: str, declarations: list[tuple[Node, bool]], macros: set[str]
         parameters = declarator.child_by_field_name("parameters")
         if others or parameters is None or _text(declarator.child_by_field_name("declarator")) != name:
             raise _Doubt(f"{name} is not declared as a plain function")
+        result = node.child_by_field_name("type")
+        around = (*(child for child in node.children if child not in (result, declarator)), *declarator.children[2:])
+        marks = " ".join(_text(child) for child in around if child.type != "comment")
+        if unknown := set(re.findall(r"\w+", re.sub(r'"(?:[^"\\]|\\.)*"', "", marks))) - _HARMLESS:
+            raise _Doubt(f"{name} is marked {min(unknown)}, which may change how it is called")
         each = [_parameter(child) for child in parameters.children if child.type not in ("(", ",", ")", "comment")]
-        result = _text(node.child_by_field_name("type"))
-        found.append(_Function(result, tuple(spelled for spelled, _ in each), tuple(called for _, called in each)))
+        found.append(_Function(_text(result), tuple(pair[0] for pair in each), tuple(pair[1] for pair in each)))
     if len({(each.result, each.types) for each in found}) > 1:
         raise _Doubt(f"{name} is declared in more than one way")
     return found[0]
@@ -154,15 +162,26 @@ def _statements(parent: Node, conditional: bool = False) -> Iterator[tuple[Node,
 
 
 def _is_guard(node: Node) -> bool:
-    """An #ifndef that stands at the top of the file, and whose first statement defines its own macro."""
-    if node.children[0].type != "#ifndef" or node.parent is None or node.parent.parent is not None:
+    """It stands at the top of the file, and its first statement defines the macro whose absence it tests."""
+    test = _GUARD.match(_text(node))
+    if not test or node.parent is None or node.parent.parent is not None:
         return False
-    name, *body = (child for child in node.named_children if child.type != "comment")
-    return bool(body) and body[0].type == "preproc_def" and _text(body[0].child_by_field_name("name")) == _text(name)
+    _, first, *_ = (*(child for child in node.named_children if child.type != "comment"), node)
+    return first.type == "preproc_def" and _text(first.child_by_field_name("name")) == test["macro"]
+
+
+def _in_code(root: Node) -> list[str]:
+    """The operators that are named outside comments."""
+    names = (node.text or b"" for node in _descendants(root) if node.type.endswith("identifier"))
+    return sorted(mentioned(b" ".join(names)))
 
 
 def _name(declarator: Node) -> str:
     return next((_text(node) for node in _descendants(declarator) if node.type == "identifier"), "")
+
+
+def _first_error(node: Node) -> Node:
+    return next((_first_error(child) for child in node.children if child.has_error), node)
 
 
 def _descendants(root: Node) -> Iterator[Node]:
