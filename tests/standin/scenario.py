@@ -9,9 +9,9 @@ import struct
 import sys
 import threading
 
-FLOAT32, FLOAT16, INT32, UINT32, INT64, FLOAT64, BOOL, BFLOAT16 = 0, 1, 3, 8, 9, 11, 12, 27
+FLOAT32, FLOAT16, INT32, UINT8, UINT32, INT64, FLOAT64, BOOL, BFLOAT16 = 0, 1, 3, 4, 8, 9, 11, 12, 27
 PACKING = {FLOAT32: "f", FLOAT16: "e", INT32: "i", UINT32: "I", INT64: "q", FLOAT64: "d", BOOL: "B", BFLOAT16: "H"}
-POINTER_RESULTS = {"aclCreateTensor": ctypes.c_void_p, "aclGetRecentErrMsg": ctypes.c_char_p}
+RESULTS = {"aclGetRecentErrMsg": ctypes.c_char_p}
 
 
 def load(*names):
@@ -21,7 +21,7 @@ def load(*names):
 
 def call(name, *arguments):
     function = ctypes.CDLL(None)[name]
-    function.restype = POINTER_RESULTS.get(name, ctypes.c_int32)
+    function.restype = ctypes.c_void_p if name.startswith("aclCreate") else RESULTS.get(name, ctypes.c_int32)
     wrap = {int: ctypes.c_int64, float: ctypes.c_double}
     return function(*(wrap[type(value)](value) if type(value) in wrap else value for value in arguments))
 
@@ -78,6 +78,14 @@ def tensor(address, shape=(4,), dtype=FLOAT32, strides=(1,), offset=0, storage=2
 
 def vector(values, dtype=FLOAT32):
     return tensor(upload(values, dtype), [len(values)], dtype)
+
+
+def scalar(value):
+    return call("aclCreateScalar", struct.pack("d", value), FLOAT64)
+
+
+def collection(kind, packing, *members):
+    return call(f"aclCreate{kind}", struct.pack(f"{len(members)}{packing}", *members), len(members))
 
 
 def plan(operator, *arguments):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from standin import StandIn
+from standin import StandIn, package
 
 STARTED = """
 s = start(); t = make('aclrtCreateStream'); m = malloc(); w = malloc()
@@ -85,6 +85,21 @@ MISTAKES = [
     ("work outstanding", LAUNCHED + "call('aclrtDestroyStream', s)"),
     ("work outstanding", STARTED + "call('aclrtDestroyEvent', record(s))"),
     ("work outstanding", REPEATABLE + RUN + "; call('aclDestroyAclOpExecutor', e)"),
+    ("leak: 1 scalars, arrays or lists", "load(); ok('aclInit', None); scalar(1); ok('aclFinalize')"),
+    ("double free", "load(); a = collection('IntArray', 'q', 1); [call('aclDestroyIntArray', a) for _ in range(2)]"),
+    ("double free: a list owns", STARTED + "collection('TensorList', 'P', x); call('aclDestroyTensor', x)"),
+    ("double free: a list already owns", STARTED + "assert not collection('TensorList', 'P', x, x)"),
+    ("wrong descriptor", "load(); call('aclDestroyFloatArray', collection('BoolArray', '?', True))"),
+    (
+        "descriptor destroyed before its executor",
+        STARTED + "a = scalar(2); plan('Add', x, y, a, tensor(m)); call('aclDestroyScalar', a)",
+    ),
+    (
+        "descriptor destroyed before its executor",
+        PLANNED + "ok('aclDestroyTensorList', collection('TensorList', 'P', x))",
+    ),
+    ("bad argument: the events", STARTED + "assert call('aclrtEventElapsedTime', bytes(4), record(s), record(t))"),
+    ("work outstanding: the events", STARTED + "assert call('aclrtEventElapsedTime', bytes(4), record(s), record(s))"),
     ("bad timeout", STARTED + "assert call('aclrtSynchronizeStreamWithTimeout', s, 0)"),
 ]
 
@@ -104,6 +119,20 @@ for _ in range(2): ok('aclnnInplaceEqTensor', w, size, e, s)
 v = record(s); ok('aclrtSynchronizeEvent', v); assert download(m, 4, FLOAT32) == [1] * 4
 ok('aclDestroyAclOpExecutor', e); ok('aclDestroyTensor', x); ok('aclrtFree', m); ok('aclrtFree', w)
 ok('aclrtDestroyEvent', v); ok('aclrtDestroyStream', s); ok('aclrtResetDevice', 0); ok('aclFinalize')
+""",
+    "a list destroys its members": """
+load(); ok('aclInit', None)
+ok('aclDestroyScalarList', collection('ScalarList', 'P', scalar(1), scalar(2)))
+ok('aclDestroyTensorList', collection('TensorList', 'P', tensor(0, [0]), 0)); ok('aclFinalize')
+""",
+    "a scalar reaches its operator": STARTED
+    + "assert answer(s, 'Add', x, y, scalar(0.5), dtype=FLOAT32) == [1.5, 2, 4.5, 4]",
+    "events give the time between them": STARTED
+    + """
+import time
+before = time.monotonic(); first = record(s); sync(s); time.sleep(0.02); second = record(s); sync(s)
+elapsed = ctypes.c_float(); ok('aclrtEventElapsedTime', ctypes.byref(elapsed), first, second)
+assert 20 <= elapsed.value <= (time.monotonic() - before) * 1000
 """,
     "an event orders streams": LAUNCHED
     + "ok('aclrtStreamWaitEvent', t, record(s)); fill(m, t); sync(t); assert download(m, 4) == [0] * 4",
@@ -227,7 +256,7 @@ def test_a_hung_kernel_waits_for_resume(standin):
     held = standin.live()
     standin.resume()
     assert process.wait() == 0
-    assert held == {"allocations": 4, "pinned": 0, "streams": 2, "events": 0, "tensors": 3, "executors": 0}
+    assert {kind: count for kind, count in held.items() if count} == {"allocations": 4, "streams": 2, "tensors": 3}
     assert not any(standin.live().values())
 
 
@@ -246,3 +275,30 @@ def test_a_crash_kills_the_process_unless_it_was_reset(standin):
     standin.crash_kernel()
     standin.reset()
     run_cleanly(standin, LAUNCHED + "sync(s)")
+
+
+PROBES = """
+import json
+ctypes.CDLL(os.environ['ASCEND_CUSTOM_OPP_PATH'] + '/op_api/lib/libcust_opapi.so', ctypes.RTLD_GLOBAL)
+assert answer(s, 'ScaleShift', x, None, y, dtype=FLOAT32) == [2, 2, 6, 4]
+assert answer(s, 'Reverse', x, dtype=FLOAT32) == [4, 3, 2, 1]
+assert answer(s, 'SumAndDifference', x, y, tensor(w), dtype=FLOAT32) == [0, 2, 0, 4]
+assert download(w, 4, FLOAT32) == [2, 2, 6, 4]
+launch(s, 'Multiples', x, collection('TensorList', 'P', tensor(m), tensor(w))); sync(s)
+assert download(w, 4, FLOAT32) == [2, 4, 6, 8]
+
+_, size, e = plan('PeekWorkspace', tensor(m, dtype=UINT8))
+ok('aclnnPeekWorkspace', upload([9, 8, 7, 6], BOOL), size, e, s); sync(s); assert download(m, 4) == [9, 8, 7, 6]
+
+arrays = collection('IntArray', 'q', -2**63), collection('FloatArray', 'f', 0.5), collection('BoolArray', '?', 1, 0)
+numbers = 1, ctypes.c_float(1.5), 0.1, -8, -9, -32, -2**62, ctypes.c_uint64(2**64 - 1)
+lists = None, collection('ScalarList', 'P', scalar(3))
+launch(s, 'EchoKinds', y, None, *arrays, *lists, INT64, b'"a"', *numbers, tensor(m, [999], UINT8, storage=999)); sync(s)
+assert json.loads(bytes(download(m, 999))) == [
+    {'dtype': 'float32', 'shape': [4], 'values': [1, 0, 3, 0]}, None, [-2**63], [0.5], [True, False], None,
+    [{'dtype': 'float64', 'value': 3}], 'int64', '"a"', True, 1.5, 0.1, -8, -9, -32, -2**62, 2**64 - 1]
+"""
+
+
+def test_the_probes_do_what_their_headers_say(tmp_path):
+    run_cleanly(StandIn(tmp_path, packages=[package("probes")]), STARTED + PROBES)

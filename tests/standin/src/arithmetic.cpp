@@ -6,7 +6,7 @@ using namespace standin;
 
 CUSTOM_OPERATOR(aclnnAdd, (const aclTensor* self, const aclTensor* other, const aclScalar* alpha, aclTensor* out),
                 map_floats({argument("self", self), argument("other", other)}, {argument("out", out)},
-                           [factor = float(real_of(alpha))](auto in, auto result) { *result = in[0] + factor * in[1]; }))
+                           [scale = float(real_of(alpha))](auto in, auto result) { *result = in[0] + scale * in[1]; }))
 
 CUSTOM_OPERATOR(aclnnMul, (const aclTensor* self, const aclTensor* other, aclTensor* out),
                 map_floats({argument("self", self), argument("other", other)}, {argument("out", out)},
