@@ -6,10 +6,10 @@ The wheel is downloaded into a temporary folder. None of it is installed or kept
 import ctypes
 import re
 import subprocess
-import sys
 import tempfile
-import zipfile
 from pathlib import Path
+
+from real_files import complaints, extract
 
 from opfarm_server.backends.ascend import signatures
 from opfarm_server.backends.ascend.signatures import Acl, Signature
@@ -21,13 +21,7 @@ OPAQUE = ("aclrtContext", "aclrtStream", "aclrtEvent")
 
 
 def unpack(folder):
-    platform = ("--python-version", "3.11", "--platform", "manylinux_2_28_x86_64")
-    subprocess.run(
-        [sys.executable, "-m", "pip", "download", "-q", "--no-deps", *platform, "-d", folder, WHEEL], check=True
-    )
-    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
-        wanted = r"torch_npu/include/acl/|torch_npu.libs/libacl_rt-|.*/op_api_common_base.h"
-        wheel.extractall(folder, [name for name in wheel.namelist() if re.match(wanted, name)])
+    extract(WHEEL, r"torch_npu/include/acl/|torch_npu.libs/libacl_rt-|.*/op_api_common_base.h", folder)
     # All three are void*. As distinct types, a stream passed for an event no longer compiles.
     for header in folder.glob("torch_npu/include/acl/*.h"):
         pattern = rf"typedef void\s*\*\s*({'|'.join(OPAQUE)});".encode()
@@ -49,7 +43,8 @@ def has_type(real, signature):
 
 def has_ctype(name):
     ctype = signatures.ctype(name)
-    traits = {ctypes.c_void_p: ["pointer"], ctypes.c_char_p: ["pointer"], ctypes.c_double: ["floating_point"]}
+    traits = {ctypes.c_void_p: ["pointer"], ctypes.c_char_p: ["pointer"]}
+    traits |= {ctypes.c_float: ["floating_point"], ctypes.c_double: ["floating_point"]}
     kind = " || ".join(f"std::is_{trait}_v<{name}>" for trait in traits.get(ctype, ["integral", "enum"]))
     return f'static_assert(sizeof({name}) == {ctypes.sizeof(ctype)} && ({kind}), "{name}");'
 
@@ -65,22 +60,15 @@ def claims():
     yield from (f'static_assert(ACL_{name} == {int(value)}, "{name}");' for name, value in Acl.__members__.items())
 
 
-def complaints(folder, lines):
-    source = "\n".join([*preamble(folder), *lines])
-    command = ["g++", "-std=c++17", "-fsyntax-only", "-w", "-I", folder / "torch_npu/include", "-x", "c++", "-"]
-    result = subprocess.run(command, input=source, text=True, capture_output=True)
-    return result.stderr if result.returncode else ""
-
-
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         unpack(folder)
-        held = list(claims())
-        if found := complaints(folder, held):
+        held, start, include = list(claims()), preamble(folder), folder / "torch_npu/include"
+        if found := complaints([*start, *held], include):
             raise SystemExit(found)
         swapped = has_type("decltype(&aclrtRecordEvent)", Signature(("aclrtStream", "aclrtEvent")))
-        if not complaints(folder, [swapped]):
+        if not complaints([*start, swapped], include):
             raise SystemExit("the check let a stream and an event change places")
         library = next(folder.glob("torch_npu.libs/libacl_rt-*.so"))
         symbols = subprocess.run(["nm", "-D", "--defined-only", library], text=True, capture_output=True, check=True)
