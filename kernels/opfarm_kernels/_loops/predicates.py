@@ -36,7 +36,7 @@ def build(name: str, common: str, a_dtype: str, b_dtype: str, out_dtype: str) ->
         return 0
 
     # With much arithmetic for each element, the CPU does not look far enough ahead to keep memory busy by itself.
-    heavy = name not in RELATIONS or a_dtype != b_dtype
+    heavy = name not in RELATIONS or a_dtype != b_dtype or (name, common) == ("ne", "complex64")
     return _prefetching(line, common, a_dtype, b_dtype, out_dtype) if heavy else line
 
 
