@@ -19,7 +19,7 @@ from opfarm_server.backends.ascend import install
 from opfarm_server.backends.choice import choose, open_backend
 from opfarm_server.backends.interface import Backend
 from opfarm_server.cluster.joining import Cluster
-from opfarm_server.pool.listing import list_operators
+from opfarm_server.pool.listing import Listing
 from opfarm_server.pool.pool import Pool
 from opfarm_server.pool.workers import LocalWorker, RemoteWorker, Worker, count_cards
 from opfarm_server.services.pool import PoolService
@@ -85,7 +85,7 @@ class Server:
             "access": port.access,
             "labels": labels,
             "policy": settings.policy,
-            "list_operators": partial(list_operators, settings),
+            "list_operators": Listing(settings).get,
         }
         cluster = None if settings.etcd is None else Cluster(settings, port, **arguments)
         pool = cluster.member if cluster else Pool(**arguments)

@@ -45,9 +45,9 @@ def scalar(field, dice):
     return dice.choice(EXTREMES) if wild else dice.randrange(5)
 
 
-def generate(message, dice):
+def generate(message, dice, nested=False):
     for field in dice.sample(list(message.DESCRIPTOR.fields), len(message.DESCRIPTOR.fields)):
-        if dice.random() < 0.3:
+        if dice.random() < 0.3 or (nested and field.name == "list"):  # An argument's list holds arguments.
             continue
         value = getattr(message, field.name)
         repeated = hasattr(value, "append")
@@ -57,7 +57,7 @@ def generate(message, dice):
                     key, item = (scalar(each, dice) for each in field.message_type.fields)
                     value[key] = item
                 elif field.message_type:
-                    generate(value.add() if repeated else value, dice)
+                    generate(value.add() if repeated else value, dice, nested or field.name == "list")
                 elif repeated:
                     value.append(scalar(field, dice))
                 else:

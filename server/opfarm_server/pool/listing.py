@@ -1,6 +1,7 @@
 """Lists what a host's devices offer, in a process of its own, which needs no device and can harm no session."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -13,15 +14,26 @@ from opfarm_server.operators.menu import Menu
 from opfarm_server.pool.workers import start_child
 from opfarm_server.settings import Settings
 
-_one_at_a_time = threading.Lock()
+# Short enough that a new package soon shows, and long enough that callers cannot keep the host starting processes.
+_FRESH_SECONDS = 10
 
 
-def list_operators(settings: Settings, soc: str) -> OperatorList:
-    with _one_at_a_time:
-        given = {"settings": asdict(settings), "soc": soc}
-        child, answer = start_child(__name__, "the process that lists the operators", given)
-        child.stop(gently=False)
-    return OperatorList.FromString(bytes.fromhex(answer["operators"]))
+class Listing:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._last = OperatorList()
+        self._stale_at = 0.0
+
+    def get(self, soc: str) -> OperatorList:
+        with self._lock:
+            if time.monotonic() >= self._stale_at:
+                given = {"settings": asdict(self._settings), "soc": soc}
+                child, answer = start_child(__name__, "the process that lists the operators", given)
+                child.stop(gently=False)
+                self._last = OperatorList.FromString(bytes.fromhex(answer["operators"]))
+                self._stale_at = time.monotonic() + _FRESH_SECONDS
+            return self._last
 
 
 def main() -> None:
