@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from opfarm._channel import DEFAULT_PORT
+from opfarm._channel import DEFAULT_PORT, setting
 from opfarm._connect import connect
 from opfarm._session import Session
 from opfarm._waiting import wait
@@ -63,7 +63,8 @@ def container(
     """Run an opfarm image on a free loopback port, pulling it if need be, and remove the container afterwards.
 
     `soc`, `backend` and any OPFARM_* variables in `environment` are settings of `opfarm serve`. It has `timeout`
-    seconds to start. With `backend="ascend"` the container is given this host's cards and driver.
+    seconds to start. With `backend="ascend"` the container is given this host's cards and driver. This
+    process's own OPFARM_ALLOW_OPERATORS is passed on.
     """
     if not image.strip():
         raise InvalidArgument("the image is empty; give its name, such as opfarm:cpu")
@@ -72,7 +73,8 @@ def container(
     except ImportError:
         raise Unavailable("running an image needs the docker package; install opfarm with its `docker` extra") from None
     chosen = {"OPFARM_SOC": soc, "OPFARM_BACKEND": backend}
-    variables = {**(environment or {}), **{name: value for name, value in chosen.items() if value}}
+    variables = {"OPFARM_ALLOW_OPERATORS": setting("allow_operators", None) or "", **(environment or {})}
+    variables |= {name: value for name, value in chosen.items() if value}
     with ExitStack() as undo:
         try:
             engine = undo.enter_context(closing(docker.from_env())).api

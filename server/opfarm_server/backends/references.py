@@ -116,7 +116,7 @@ def describe(error: BaseException) -> str:
         for frame, line in traceback.walk_tb(error.__traceback__)
         if str(frame.f_globals.get("__name__")).partition(".")[0] not in ours
     ]
-    text = traceback.format_exception_only(error)[-1].strip()[:1000] + "".join(places[-1:])
+    text = f"{type(error).__name__}: {error!s:.1000}" + "".join(places[-1:])
     return text.encode(errors="backslashreplace").decode()
 
 

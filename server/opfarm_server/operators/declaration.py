@@ -64,6 +64,8 @@ def from_signature(
 ) -> Operator:
     """A signature gives each parameter's name and kind. It does not mark outputs, so any tensor may be one."""
     own = tuple(Parameter(each, kind, written=kind in ("tensor", "tensor_list")) for each, kind in parameters)
+    if len({parameter.name for parameter in own}) < len(own):
+        raise OperatorError(f"{name}: two of its parameters have the same name")
     return Operator(name, own, (), reference, writes_when_empty=True, declared=False)
 
 

@@ -12,7 +12,7 @@ from opfarm_server.operators import OPERATORS
 from opfarm_server.operators.declaration import Operator
 
 _NAME = re.compile(r"[A-Za-z_]\w{0,199}", re.ASCII)
-_ASK_FOR_EXCLUSIVE = "use opfarm.connect(exclusive=True), or set OPFARM_EXCLUSIVE=1"
+_ASK_FOR_EXCLUSIVE = "pass exclusive=True to opfarm.connect or to pytest.mark.opfarm, or set OPFARM_EXCLUSIVE=1"
 
 
 class Library(Protocol):
@@ -75,9 +75,9 @@ class Menu:
     def everything(self, load_refused: bool) -> pb.OperatorList:
         answer = self._list(sorted({*OPERATORS, *self._library.names()}), load_refused)
         for entry in answer.operators:  # A custom package can take over a declared operator too.
-            entry.package = self._library.package(entry.name)
+            entry.package = _utf8(self._library.package(entry.name))
         # Where the library gives the same reason, it also names the header.
-        found = set(self._library.left_out())
+        found = {(_utf8(name), _utf8(reason)) for name, reason in self._library.left_out()}
         reasons = {reason for _, reason in found}
         found |= {(each.name, each.reason) for each in answer.left_out if each.reason not in reasons}
         del answer.left_out[:]
@@ -90,7 +90,7 @@ class Menu:
             try:
                 answer.operators.append(self._describe(name, load_refused))
             except OperatorError as error:
-                answer.left_out.add(name=name[:200], reason=error.message)
+                answer.left_out.add(name=name[:200], reason=_utf8(error.message))
         return answer
 
     def _describe(self, name: str, load_refused: bool) -> pb.OperatorList.Operator:
@@ -102,7 +102,7 @@ class Menu:
             entry.refusal = self._refusal(name)
             unloaded = entry.refusal and not load_refused and self._has(name)
             parameters = () if unloaded else self._load(name).parameters
-            entry.package = self._library.package(name)
+            entry.package = _utf8(self._library.package(name))
             if not entry.refusal and not self._exclusive:
                 entry.caution = f"on a shared server {name} will need an exclusive session: {_ASK_FOR_EXCLUSIVE}"
         for p in parameters:
@@ -138,6 +138,11 @@ class Menu:
         hint = f"did you mean {known[nearest[0]]}?" if nearest else "`opfarm ops` lists those that there are."
         advice = self._library.how_to_add(name) if _NAME.fullmatch(name) else ""
         return OperatorError(f"unknown operator {name!r}; {hint} {advice}".rstrip(". "))
+
+
+def _utf8(text: str) -> str:
+    """A file's name may have bytes that are no text, and that a message cannot carry."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _stem(name: str) -> str:

@@ -13,6 +13,7 @@ from opfarm_proto import wire
 from opfarm_proto.child import Child
 from opfarm_proto.errors import DeviceFault, Error, Unavailable
 from opfarm_proto.v1 import pool_pb2, worker_pb2, worker_pb2_grpc
+from opfarm_proto.v1.runtime_pb2 import Synchronized
 from opfarm_server import limits
 from opfarm_server.backends.interface import Backend
 from opfarm_server.device import Device
@@ -74,7 +75,8 @@ class RemoteWorker:
 
     def end_session(self, session_id: str, reason: Error | None) -> bool:
         request = worker_pb2.WorkerEndRequest(session_id=session_id, reason=wire.to_message(reason) if reason else None)
-        return bool(self._call(self._stub.End, request).finished)
+        # An operator may be stuck in its first phase. If the whole worker is, the heartbeat will tell.
+        return bool(self._call(self._stub.End, request, if_silent=Synchronized(finished=False)).finished)
 
     def check(self) -> dict[str, int]:
         return dict(self._call(self._stub.Check, worker_pb2.WorkerCheckRequest()).memory)
@@ -88,7 +90,7 @@ class RemoteWorker:
         self._dead.set()
         on_death()
 
-    def _call(self, method: Callable[..., Any], request: object) -> Any:
+    def _call(self, method: Callable[..., Any], request: object, if_silent: object = None) -> Any:
         try:
             return method(request, metadata=self._metadata, timeout=limits.HEARTBEAT_SECONDS)
         except ValueError:  # The channel has been closed.
@@ -97,6 +99,8 @@ class RemoteWorker:
             if error := wire.from_call(failure):
                 raise error from None
             if failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+                if if_silent is not None:
+                    return if_silent
                 raise DeviceFault(f"its worker did not answer for {limits.HEARTBEAT_SECONDS} s") from None
             # A process's sockets close a moment before its end is known.
             raise DeviceFault(
