@@ -10,15 +10,15 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 # With these, glibc keeps freed memory, so a contender that allocates its result does not pay for page faults.
-_MALLOC_REUSE = {"MALLOC_MMAP_MAX_": "0", "MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
+MALLOC_REUSE = {"MALLOC_MMAP_MAX_": "0", "MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 _SETTLE = 0.015  # seconds
 
 
 def reuse_freed_memory(nbytes: int) -> None:
     """Restart this script with malloc set to reuse memory, and fault in `nbytes`. Its children do not inherit that."""
-    if any(os.environ.get(name) != value for name, value in _MALLOC_REUSE.items()):
-        sys.exit(subprocess.call([sys.executable, *sys.orig_argv[1:]], env=os.environ | _MALLOC_REUSE))
-    for name in _MALLOC_REUSE:
+    if any(os.environ.get(name) != value for name, value in MALLOC_REUSE.items()):
+        sys.exit(subprocess.call([sys.executable, *sys.orig_argv[1:]], env=os.environ | MALLOC_REUSE))
+    for name in MALLOC_REUSE:
         del os.environ[name]
     np.ones(nbytes, np.uint8)
 

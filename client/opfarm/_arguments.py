@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from opfarm import _arrays, _values
-from opfarm._handles import Tensor, describe, refer, send_array
-from opfarm._link import Link, Turn
+from opfarm._handles import Tensor, describe, describe_view, refer, send_temporary
+from opfarm._link import Turn
 from opfarm._results import OperatorInfo, ParameterInfo
 from opfarm_proto import dtypes
 from opfarm_proto.errors import InvalidArgument, OperatorError
 from opfarm_proto.v1 import runtime_pb2 as pb
-from opfarm_proto.wire import CHUNK_BYTES
+from opfarm_proto.wire import MESSAGE_BYTES
 
-_INLINE_BYTES = 2 * CHUNK_BYTES  # For all of one call's arrays. Larger ones are uploaded ahead of it, in chunks.
+# Arrays that overfill their call's message by more than this are uploaded ahead of it, in chunks.
+_SPARE_BYTES = MESSAGE_BYTES // 4
 _WIDEST_INTEGERS = {np.dtype(np.int64), np.dtype(np.uint64)}
 
 
@@ -46,33 +47,33 @@ def prepare(operator: OperatorInfo, arguments: Sequence[Any]) -> list[Any]:
     return values
 
 
-def encode(operator: OperatorInfo, values: Sequence[Any], turn: Turn, link: Link, field: str) -> Any:
+def encode(operator: OperatorInfo, values: Sequence[Any], turn: Turn, field: str) -> Any:
     """Add the uploads that the values need to a turn, and then the request in `field` that takes them."""
     if not operator.declared:
-        return _values.encode(operator, values, turn, link, field)
-    uploaded, inline = {}, 0
+        return _values.encode(operator, values, turn, turn.link, field)
+    values, attached, room = list(values), {}, MESSAGE_BYTES
     for index, value in enumerate(values):
         if type(value) is np.ndarray and _is_tensor(operator, index):
-            if value.nbytes <= CHUNK_BYTES and inline + value.nbytes <= _INLINE_BYTES:
-                inline += value.nbytes
+            core, layout = _arrays.stored(value)
+            if core.nbytes <= room + _SPARE_BYTES:
+                attached[index], room = (core, layout), room - core.nbytes
             else:
-                uploaded[index] = turn.new_handle(temporary=True)
-                send_array(turn, uploaded[index], value, dtypes.native(value.dtype))
-                turn.flush()
+                values[index] = send_temporary(turn, value)
     request = getattr(turn.request(), field)
     request.operator = operator.name
     for index, value in enumerate(values):
         argument = request.arguments.add()
         if isinstance(value, Tensor):
-            refer(value, argument.tensor, turn, link)
+            refer(value, argument.tensor, turn, turn.link)
             if index < len(operator.parameters) and operator.parameters[index].output:
                 turn.written.append(argument.tensor.handle)
-        elif index in uploaded:
-            argument.tensor.handle = uploaded[index]
-        elif value is not None and _is_tensor(operator, index):
-            dtype = dtypes.native(value.dtype)
-            describe(argument.data, dtype, value.shape)
-            argument.data.data = b"".join(_arrays.chunks(value, dtype))
+        elif index in attached:
+            core, layout = attached[index]
+            dtype = dtypes.native(core.dtype)
+            describe(argument.data, dtype, core.shape)
+            argument.data.attachment = turn.attach(core.astype(dtype, copy=False))
+            if layout:
+                describe_view(argument.data.view, layout)
         elif value is not None and index < len(operator.parameters):
             _scalar(argument, value, operator, operator.parameters[index])
     return request

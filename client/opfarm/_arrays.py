@@ -1,4 +1,4 @@
-"""From what users pass as a tensor to NumPy arrays, and from those to chunks of bytes."""
+"""From what users pass as a tensor to NumPy arrays, and from those to chunks."""
 
 import contextlib
 import sys
@@ -9,8 +9,9 @@ import numpy as np
 
 from opfarm_proto import dtypes
 from opfarm_proto.dtypes import DType
-from opfarm_proto.errors import InvalidArgument
-from opfarm_proto.wire import CHUNK_BYTES
+from opfarm_proto.errors import InvalidArgument, QuotaExceeded
+from opfarm_proto.layout import Layout, Shape, dense
+from opfarm_proto.wire import MESSAGE_BYTES
 
 Array = np.ndarray[Any, Any]
 
@@ -81,7 +82,7 @@ def castable(value: Any, dtype: DType) -> Array:
         raise InvalidArgument(f"casting {array.dtype} to {dtype} would drop the imaginary part")
     if dtype.kind not in "biu" or np.can_cast(array.dtype, dtype):
         return array
-    for piece in _pieces(array, dtypes.native(array.dtype)):
+    for piece in chunks(array, dtypes.native(array.dtype)):
         with np.errstate(all="ignore"):
             cast = piece.astype(dtype)
             changed = (cast.astype(piece.dtype) != piece) | ((cast < 0) != (piece < 0))
@@ -92,18 +93,35 @@ def castable(value: Any, dtype: DType) -> Array:
     return array
 
 
-def chunks(array: Array, dtype: DType) -> Iterator[bytes]:
-    """The array's elements as `dtype`, in row-major order. There is always at least one chunk."""
-    if array.dtype == dtype and array.nbytes <= CHUNK_BYTES:
-        yield array.tobytes()
-    elif not array.size:
-        yield b""
-    else:
-        yield from (piece.tobytes() for piece in _pieces(array, dtype))
+def empty(shape: Shape, dtype: DType) -> Array:
+    try:
+        return np.empty(shape, dtype)
+    except MemoryError as error:
+        raise QuotaExceeded(f"the result does not fit this process's memory: {error}") from None
 
 
-def _pieces(array: Array, dtype: DType) -> Iterator[Array]:
-    step = CHUNK_BYTES // dtype.itemsize
+def stored(array: Array) -> tuple[Array, Layout | None]:
+    """The elements to send, and the view of them that gives the array, if they are not simply its own.
+
+    A broadcast is not expanded, and a transposed array goes in the order in which it lies in memory.
+    """
+    if array.flags.c_contiguous:
+        return array, None
+    axes = [axis for axis, stride in enumerate(array.strides) if stride and array.shape[axis] > 1]
+    core = array[(*(slice(None) if axis in axes else 0 for axis in range(array.ndim)), ...)]
+    order = sorted(range(len(axes)), key=lambda place: -abs(core.strides[place]))
+    core = core.transpose(order)
+    strides = dict(zip((axes[place] for place in order), dense(core.shape).strides, strict=True))
+    layout = Layout(array.shape, tuple(strides.get(axis, 0) for axis in range(array.ndim)), 0)
+    return (array, None) if layout.is_contiguous else (core, layout)
+
+
+def chunks(array: Array, dtype: DType) -> Iterator[Array]:
+    """The array's elements as `dtype`, in row-major order, each chunk enough for a message. There is at least one."""
+    step = MESSAGE_BYTES // dtype.itemsize
+    if array.size <= step and array.dtype == dtype:
+        yield array
+        return
     if array.size <= step:
         with np.errstate(all="ignore"):
             piece = array.astype(dtype, copy=False)
@@ -113,7 +131,7 @@ def _pieces(array: Array, dtype: DType) -> Iterator[Array]:
         array = array.reshape(-1)
     rows = step // (array.size // len(array))
     for start in range(0, len(array), rows or 1):
-        yield from _pieces(array[start : start + rows] if rows else array[start], dtype)
+        yield from chunks(array[start : start + rows] if rows else array[start], dtype)
 
 
 def _from_literal(value: Any, dtype: Any = None) -> Array:

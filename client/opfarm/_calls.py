@@ -6,43 +6,65 @@ import concurrent.futures
 import functools
 import os
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
+from opfarm._arrays import Array, empty
 from opfarm._waiting import wait
 from opfarm_proto import dtypes
-from opfarm_proto.errors import Error, QuotaExceeded, SessionLost, WaitTimeout
+from opfarm_proto.attachments import Data
+from opfarm_proto.errors import Error, SessionLost, WaitTimeout
 from opfarm_proto.v1 import runtime_pb2 as pb
 
 T = TypeVar("T")
 
 FORKED = "this process is a fork of the one that opened the session, and gRPC does not survive a fork"
+_NOTHING = memoryview(bytearray())
 
 
 class Call:
     """Gathers the replies to one call. `answer` is its last message, and `arrays` the tensors before that."""
 
-    __slots__ = ("_unfilled", "answer", "arrays", "ended", "error", "id", "named", "on_end")
+    __slots__ = ("_parts", "_parts_due", "_unfilled", "answer", "arrays", "ended", "error", "id", "named", "on_end")
 
     def __init__(self, on_end: Callable[[Call], None] | None = None) -> None:
         self.id = 0
         self.named: Collection[int] = ()  # The handles that it reads or waits on.
         self.arrays: dict[int, Any] = {}  # By parameter. None where the operator wrote nothing.
-        self._unfilled = memoryview(bytearray())
+        self._unfilled = _NOTHING
+        self._parts: Sequence[Array] = ()
+        self._parts_due = 0
         self.answer: Any = None
         self.error: Error | None = None
         self.on_end = on_end
         self.ended = threading.Lock()
         self.ended.acquire()
 
-    def take(self, chunk: pb.Chunk) -> None:
-        if chunk.HasField("header"):
-            self._begin(chunk.header)
-        data = chunk.data
-        self._unfilled[: len(data)] = data
+    def gather(self, parameter: int, result: Array, parts: Sequence[Array]) -> None:
+        """The answer comes as a chunk and an end for each of these parts of one result, in any order."""
+        self.arrays[parameter], self._parts, self._parts_due = result, parts, len(parts)
+
+    def take(self, reply: pb.Reply, data: Data) -> None:
+        if self._parts:
+            part = self._parts[reply.part]
+            part[...] = np.ndarray(part.shape, part.dtype, data)
+            return
+        if reply.chunk.HasField("header"):
+            header = reply.chunk.header
+            if header.unwritten:
+                self.arrays[header.parameter] = None
+                return
+            array = self.arrays[header.parameter] = empty(tuple(header.shape[:]), dtypes.by_name(header.dtype))
+            self._unfilled = array.ravel().view(np.uint8).data
+        self._unfilled[: len(data)] = data  # type: ignore[assignment, unused-ignore]
         self._unfilled = self._unfilled[len(data) :]
+
+    def is_whole(self) -> bool:
+        """An answer has ended. Whether it was the last."""
+        self._parts_due -= 1
+        return self._parts_due <= 0
 
     def end(self, answer: object, error: Error | None) -> None:
         if self._unfilled and not error:
@@ -54,16 +76,6 @@ class Call:
 
     def wait(self, timeout: float | None = None) -> bool:
         return wait(lambda seconds: self.ended.acquire(timeout=seconds), timeout)
-
-    def _begin(self, header: pb.Chunk.Header) -> None:
-        if header.unwritten:
-            self.arrays[header.parameter] = None
-            return
-        try:
-            array = self.arrays[header.parameter] = np.empty(tuple(header.shape), dtypes.by_name(header.dtype))
-        except MemoryError as error:
-            raise QuotaExceeded(f"the result does not fit this process's memory: {error}") from None
-        self._unfilled = array.reshape(-1).view(np.uint8).data
 
 
 @functools.cache

@@ -3,14 +3,13 @@
 from typing import Any
 
 from opfarm import _arrays
-from opfarm._handles import Tensor, refer, send_array
+from opfarm._handles import Tensor, refer, send_temporary
 from opfarm._link import Link, Turn
 from opfarm._requests import ask
 from opfarm_proto import dtypes
 from opfarm_proto.comparison import messages, rules
 from opfarm_proto.comparison.report import Report
 from opfarm_proto.v1 import runtime_pb2 as pb
-from opfarm_proto.wire import CHUNK_BYTES
 
 
 def compare(link: Link, actual: Any, golden: Any, options: rules.Options) -> Report:
@@ -45,11 +44,5 @@ def _beside(literal: Any, own: Any, other: Any) -> Any:
 
 def _reference(value: Any, turn: Turn, link: Link) -> pb.TensorRef:
     reference = pb.TensorRef()
-    if isinstance(value, Tensor):
-        refer(value, reference, turn, link)
-    else:
-        reference.handle = turn.new_handle(temporary=True)
-        send_array(turn, reference.handle, value, dtypes.native(value.dtype))
-        if value.nbytes > CHUNK_BYTES // 2:
-            turn.flush()
+    refer(value if isinstance(value, Tensor) else send_temporary(turn, value), reference, turn, link)
     return reference

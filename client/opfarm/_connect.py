@@ -16,14 +16,15 @@ import grpc
 
 from opfarm import _channel
 from opfarm._channel import Route, setting
-from opfarm._lease import Lease, request_for
+from opfarm._lease import Lease, logger, request_for
 from opfarm._link import Link
+from opfarm._pipes import SHARED_MEMORY, TCP, GrpcPipe, Metadata, SharedPipe
 from opfarm._private import start_private_server
 from opfarm._queueing import acquire
 from opfarm._results import Device
 from opfarm._session import Session
 from opfarm_proto import wire
-from opfarm_proto.errors import Error, InvalidArgument, SessionLost
+from opfarm_proto.errors import Error, InvalidArgument, SessionLost, Unavailable
 from opfarm_proto.units import parse_size
 from opfarm_proto.v1 import pool_pb2 as pb
 
@@ -81,6 +82,7 @@ def connect(
     ca: str | os.PathLike[str] | None = None,
     memory: int | str | None = None,
     labels: Mapping[str, str] | None = None,
+    transport: str | None = None,
 ) -> Session:
     """Open a session on the pool at `target` (HOST:PORT), or with none on a private server of this process's own.
 
@@ -88,11 +90,15 @@ def connect(
 
     `soc`, `backend` and `labels` select the device; a private server emulates that chip family. The session shares
     its device unless it is `exclusive`. It waits its turn by `priority` (0) for up to `wait` seconds (600). `ca` is
-    the PEM file that vouches for the server's certificate, and `memory` the most that the session may hold. Each
+    the PEM file that vouches for the server's certificate, and `memory` the most that the session may hold. Tensors
+    travel through shared memory where they can, unless `transport` is "tcp"; "shared-memory" insists on it. Each
     argument falls back on its OPFARM_* variable.
     """
     request, size = request_for(soc, backend, priority, wait, labels), setting("memory", memory) or None
     request.exclusive, request.memory = _switch("exclusive", exclusive), parse_size(size) if size else 0
+    transport = (setting("transport", transport) or "auto").strip().lower()
+    if transport not in ("auto", SHARED_MEMORY, TCP):
+        raise InvalidArgument(f"transport must be auto, {SHARED_MEMORY} or {TCP}, not {transport!r:.40}")
     private = setting("target", target) is None
     _channel.check_not_forked()
     connection = _Connection()
@@ -101,7 +107,8 @@ def connect(
             routes = [start_private_server(connection, request.backend or "cpu", request.soc, size)]
         else:
             routes = Route.to(target, token, ca)
-        session = _open(connection, *acquire(connection, routes, request, "the private server" if private else None))
+        granted = acquire(connection, routes, request, "the private server" if private else None)
+        session = _open(connection, *granted, transport)
     except BaseException:
         connection.disconnect()
         raise
@@ -109,16 +116,30 @@ def connect(
     return session
 
 
-def _open(connection: _Connection, route: Route, channel: grpc.Channel, lease: Lease, grant: pb.Grant) -> Session:
-    channel = _direct_channel(connection, route, grant) or channel
+def _open(
+    connection: _Connection, route: Route, channel: grpc.Channel, lease: Lease, grant: pb.Grant, transport: str
+) -> Session:
     metadata = (*route.metadata, (wire.SESSION_KEY, grant.session_id))
-    link = Link(channel, metadata, partial(_explain, lease), lease.close)
+    pipe = _shared_pipe(channel, metadata, transport) or GrpcPipe(
+        _direct_channel(connection, route, grant) or channel, metadata
+    )
+    link = Link(pipe, partial(_explain, lease), lease.close)
     connection.callback(link.close, SessionLost("the session was closed"))
     lease.watch(link.close)
     got = grant.device
     chip, cann_version, host = got.chip or None, got.cann_version or None, got.host or None
     device = Device(got.backend, got.soc, got.index, chip, cann_version, got.memory, host, dict(got.labels))
     return Session(link, device, connection.disconnect)
+
+
+def _shared_pipe(channel: grpc.Channel, metadata: Metadata, transport: str) -> SharedPipe | None:
+    try:
+        return None if transport == TCP else SharedPipe(channel, metadata)
+    except Unavailable as error:
+        if transport == SHARED_MEMORY:
+            raise error.again("memory cannot be shared, as the transport demands: ") from None
+        logger.debug("tensors will travel over TCP: %s", error)
+        return None
 
 
 def _direct_channel(connection: _Connection, route: Route, grant: pb.Grant) -> grpc.Channel | None:
@@ -136,8 +157,12 @@ def _direct_channel(connection: _Connection, route: Route, grant: pb.Grant) -> g
         return None
 
 
-def _explain(lease: Lease, failure: grpc.RpcError) -> Error:
-    return lease.reason if lease.ended.wait(_REASON_SECONDS) else _channel.lost(lease.name, failure)
+def _explain(lease: Lease, failure: Exception | None) -> Error:
+    if lease.ended.wait(_REASON_SECONDS):
+        return lease.reason
+    if isinstance(failure, grpc.RpcError):
+        return _channel.lost(lease.name, failure)
+    return SessionLost(f"the session with {lease.name} was lost: {failure or 'the server hung up'}")
 
 
 def _switch(name: str, given: bool | None) -> bool:

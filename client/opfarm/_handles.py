@@ -14,9 +14,10 @@ from opfarm._arrays import Array
 from opfarm._link import Link, Turn
 from opfarm._requests import ask, post
 from opfarm_proto import dtypes
+from opfarm_proto.attachments import LARGE
 from opfarm_proto.dtypes import DType
 from opfarm_proto.errors import InvalidArgument, InvalidHandle, WaitTimeout
-from opfarm_proto.layout import Layout, Shape, strided
+from opfarm_proto.layout import Layout, Shape, dense, strided
 from opfarm_proto.v1 import runtime_pb2 as pb
 from opfarm_proto.wire import CHUNK_BYTES
 
@@ -42,6 +43,19 @@ class Claim:
     def __del__(self) -> None:
         if self.handle:
             self.link.release(self.handle)
+
+
+class _Loan(Claim):
+    """A handle that its turn releases."""
+
+    __slots__ = ()
+
+    def __init__(self, link: Link, handle: int) -> None:
+        self.link = link
+        self.handle = handle
+
+    def __del__(self) -> None:
+        pass
 
 
 class Resource:
@@ -173,10 +187,14 @@ def refer(tensor: Tensor, reference: pb.TensorRef, turn: Turn, link: Link) -> No
     reference.handle = handle_of(tensor, Tensor, link)
     turn.named.append(reference.handle)
     if tensor._is_view:
-        reference.view.shape.extend(tensor.shape)
-        reference.view.strides.extend(tensor.strides)
-        reference.view.offset = tensor.offset
-        reference.view.SetInParent()
+        describe_view(reference.view, tensor._layout)
+
+
+def describe_view(view: pb.Layout, layout: Layout) -> None:
+    view.shape.extend(layout.shape)
+    view.strides.extend(layout.strides)
+    view.offset = layout.offset
+    view.SetInParent()
 
 
 def describe(data: pb.TensorData, dtype: DType, shape: Shape) -> None:
@@ -189,12 +207,24 @@ def send_array(turn: Turn, handle: int, array: Array, dtype: DType) -> None:
     create = turn.request().create_tensor
     create.handle = handle
     describe(create.tensor, dtype, array.shape)
-    create.tensor.data = first = next(chunks)
-    create.more = len(first) < total
-    _write(turn, pb.TensorRef(handle=handle), chunks, len(first), total)
+    first = next(chunks)
+    create.tensor.attachment = turn.attach(first)
+    if first.nbytes < total:
+        create.more = True
+        _write(turn, pb.TensorRef(handle=handle), chunks, first.nbytes, total)
 
 
-def _write(turn: Turn, target: pb.TensorRef, chunks: Iterable[bytes], position: int, total: int) -> None:
+def send_temporary(turn: Turn, array: Array) -> Tensor:
+    """Upload an array for the turn's own call."""
+    core, layout = _arrays.stored(array)
+    dtype, handle = dtypes.native(array.dtype), turn.new_handle(temporary=True)
+    send_array(turn, handle, core, dtype)
+    if core.nbytes > LARGE:
+        turn.flush()
+    return Tensor(_Loan(turn.link, handle), dtype, layout or dense(array.shape), core.size if layout else None)
+
+
+def _write(turn: Turn, target: pb.TensorRef, chunks: Iterable[Array], position: int, total: int) -> None:
     for chunk in chunks:
         if turn.is_refused:
             return
@@ -202,8 +232,8 @@ def _write(turn: Turn, target: pb.TensorRef, chunks: Iterable[bytes], position: 
             turn.flush()
         write = turn.request().write_tensor
         write.tensor.CopyFrom(target)
-        write.position, write.data = position, chunk
-        position += len(chunk)
+        write.position, write.attachment = position, turn.attach(chunk)
+        position += chunk.nbytes
         write.more = position < total
 
 
@@ -230,6 +260,17 @@ class Event(Resource):
     def synchronize(self, timeout: float | None = None) -> None:
         """Wait for the work that was queued before the event was recorded."""
         synchronize(self._link, self._held().handle, timeout)
+
+    def elapsed_time(self, end: Event) -> float:
+        """The device's milliseconds from this event to a later one of the same stream. It waits for that one."""
+        link = self._link
+
+        def compose(turn: Turn) -> None:
+            request = turn.request().elapsed_time
+            request.start, request.end = self._held().handle, handle_of(end, Event, link)
+            turn.named += (request.start, request.end)
+
+        return float(ask(link, compose)[0].answer.milliseconds)
 
 
 class Stream(Resource):

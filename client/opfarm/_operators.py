@@ -23,7 +23,7 @@ class Operators(Mapping[str, OperatorInfo]):
         self._known: dict[str, OperatorInfo] = {}
         self._cautions: dict[str, str] = {}
         self._all: list[str] | None = None
-        self._fetch()
+        self.divisible = frozenset(entry.name for entry in self._fetch().operators if entry.divisible)
         self._usable = dict(self._known)
 
     def to_call(self, name: str) -> OperatorInfo:

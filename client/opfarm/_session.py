@@ -25,6 +25,7 @@ from opfarm._link import Link, Turn
 from opfarm._operators import Operators, in_order
 from opfarm._requests import Compose, ask, post, submit
 from opfarm._results import Device, OperatorInfo, Usage, Verdict
+from opfarm._runs import Runs
 from opfarm._shortcuts import PRECISION_COMPARE, Shortcuts
 from opfarm_proto import dtypes
 from opfarm_proto.comparison import rules
@@ -44,10 +45,16 @@ class Session(Shortcuts):
         self._device = device
         self._disconnect = disconnect
         self._operators = Operators(link)
+        self._runs = Runs(self._operators.divisible)
 
     @property
     def device(self) -> Device:
         return self._device
+
+    @property
+    def transport(self) -> str:
+        """How tensors travel: "shared-memory", or "tcp" for gRPC's own connection."""
+        return self._link.pipe.name
 
     @property
     def operators(self) -> Mapping[str, OperatorInfo]:
@@ -148,7 +155,7 @@ class Session(Shortcuts):
         values = _arguments.prepare(info, in_order(info, arguments, named) if named else arguments)
 
         def compose(turn: Turn) -> None:
-            request = _arguments.encode(info, values, turn, self._link, "get_workspace_size")
+            request = _arguments.encode(info, values, turn, "get_workspace_size")
             request.handle, request.repeatable = turn.new_handle(), bool(repeatable)
 
         call, turn = ask(self._link, compose)
@@ -206,14 +213,9 @@ class Session(Shortcuts):
         return Claim(self, self._link, ask(self._link, compose)[1].made[0])
 
     def _run(self, info: OperatorInfo, arguments: tuple[Any, ...], answer: int | None = None) -> Compose:
-        values = _arguments.prepare(info, arguments)
         if answer is None:
             answer = pb.RunRequest.ALL_OUTPUTS if info.name == PRECISION_COMPARE else pb.RunRequest.NEW_OUTPUTS
-
-        def compose(turn: Turn) -> None:
-            _arguments.encode(info, values, turn, self._link, "run").answer = answer
-
-        return compose
+        return self._runs.compose(info, arguments, answer)
 
     def _queue(self, operator: str, *arguments: Any) -> None:
         post(self._link, self._run(self._operators.to_call(operator), arguments, pb.RunRequest.QUEUED))

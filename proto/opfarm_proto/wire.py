@@ -9,14 +9,15 @@ from opfarm_proto import errors
 from opfarm_proto.v1.runtime_pb2 import Error
 
 CHUNK_BYTES = 1 << 20
+MESSAGE_BYTES = 2 << 20  # Of tensor data, in one message from the SDK.
 SESSION_KEY = "opfarm-session"
 TOKEN_KEY = "authorization"
 _KIND_KEY = "opfarm-error"
 _STATUS_KEY = "opfarm-status"
 _MESSAGE_CHARACTERS = 600  # Percent-encoded, the worst case still fits gRPC's 8 KiB of metadata.
 
-# A frozen or cut-off peer is dropped after 25 s. One that is merely busy answers pings from gRPC's own threads.
-KEEPALIVE_OPTIONS = (
+CONNECTION_OPTIONS = (
+    # A frozen or cut-off peer is dropped after 25 s. One that is merely busy answers pings from gRPC's own threads.
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 15_000),
     ("grpc.http2.ping_timeout_ms", 15_000),
@@ -78,7 +79,7 @@ def from_call(call: Any) -> errors.Error | None:
 
 def channel_options(address: str) -> tuple[tuple[str, int], ...]:
     return (
-        *KEEPALIVE_OPTIONS,
+        *CONNECTION_OPTIONS,
         ("grpc.enable_http_proxy", int(not is_local(address))),
         ("grpc.enable_retries", 0),
         # A connection of its own, with no back-off left over from another's failures.

@@ -50,7 +50,7 @@ BREAKAGES = {
         "int",
         "ahead of its stream",
     ),
-    "events are freed": ("events.py", "self._cann.aclrtDestroyEvent(self._native)", "pass", "leak"),
+    "events are freed": ("events.py", "self._cann.aclrtDestroyEvent(self.native)", "pass", "leak"),
     "streams are freed": ("streams.py", "self._cann.aclrtDestroyStream(self._native)", "pass", "leak"),
     "streams wait for events": ("events.py", "self._waitable.wait()", "return", "stream conflict"),
 }

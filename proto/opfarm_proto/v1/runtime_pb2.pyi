@@ -34,10 +34,14 @@ class Argument(_message.Message):
     def __init__(self, tensor: _Optional[_Union[TensorRef, _Mapping]] = ..., data: _Optional[_Union[TensorData, _Mapping]] = ..., real: _Optional[float] = ..., integer: _Optional[int] = ..., boolean: bool = ..., natural: _Optional[int] = ..., scalar: _Optional[_Union[TensorData, _Mapping]] = ..., text: _Optional[str] = ..., list: _Optional[_Union[Argument.List, _Mapping]] = ...) -> None: ...
 
 class Batch(_message.Message):
-    __slots__ = ["requests"]
+    __slots__ = ["attachments", "padding", "requests"]
+    ATTACHMENTS_FIELD_NUMBER: _ClassVar[int]
+    PADDING_FIELD_NUMBER: _ClassVar[int]
     REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    attachments: _containers.RepeatedScalarFieldContainer[bytes]
+    padding: bytes
     requests: _containers.RepeatedCompositeFieldContainer[Request]
-    def __init__(self, requests: _Optional[_Iterable[_Union[Request, _Mapping]]] = ...) -> None: ...
+    def __init__(self, requests: _Optional[_Iterable[_Union[Request, _Mapping]]] = ..., attachments: _Optional[_Iterable[bytes]] = ..., padding: _Optional[bytes] = ...) -> None: ...
 
 class Chunk(_message.Message):
     __slots__ = ["data", "header"]
@@ -180,6 +184,20 @@ class Done(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
 
+class Elapsed(_message.Message):
+    __slots__ = ["milliseconds"]
+    MILLISECONDS_FIELD_NUMBER: _ClassVar[int]
+    milliseconds: float
+    def __init__(self, milliseconds: _Optional[float] = ...) -> None: ...
+
+class ElapsedTimeRequest(_message.Message):
+    __slots__ = ["end", "start"]
+    END_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    end: int
+    start: int
+    def __init__(self, start: _Optional[int] = ..., end: _Optional[int] = ...) -> None: ...
+
 class EndSessionRequest(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
@@ -237,6 +255,16 @@ class GetWorkspaceSizeRequest(_message.Message):
     repeatable: bool
     def __init__(self, handle: _Optional[int] = ..., operator: _Optional[str] = ..., arguments: _Optional[_Iterable[_Union[Argument, _Mapping]]] = ..., repeatable: bool = ...) -> None: ...
 
+class Invitation(_message.Message):
+    __slots__ = ["client_secret", "name", "server_secret"]
+    CLIENT_SECRET_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SERVER_SECRET_FIELD_NUMBER: _ClassVar[int]
+    client_secret: bytes
+    name: bytes
+    server_secret: bytes
+    def __init__(self, name: _Optional[bytes] = ..., client_secret: _Optional[bytes] = ..., server_secret: _Optional[bytes] = ...) -> None: ...
+
 class Layout(_message.Message):
     __slots__ = ["offset", "shape", "strides"]
     OFFSET_FIELD_NUMBER: _ClassVar[int]
@@ -265,9 +293,10 @@ class OperatorList(_message.Message):
         reason: str
         def __init__(self, name: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
     class Operator(_message.Message):
-        __slots__ = ["caution", "declared", "name", "package", "parameters", "refusal", "supported"]
+        __slots__ = ["caution", "declared", "divisible", "name", "package", "parameters", "refusal", "supported"]
         CAUTION_FIELD_NUMBER: _ClassVar[int]
         DECLARED_FIELD_NUMBER: _ClassVar[int]
+        DIVISIBLE_FIELD_NUMBER: _ClassVar[int]
         NAME_FIELD_NUMBER: _ClassVar[int]
         PACKAGE_FIELD_NUMBER: _ClassVar[int]
         PARAMETERS_FIELD_NUMBER: _ClassVar[int]
@@ -275,12 +304,13 @@ class OperatorList(_message.Message):
         SUPPORTED_FIELD_NUMBER: _ClassVar[int]
         caution: str
         declared: bool
+        divisible: bool
         name: str
         package: str
         parameters: _containers.RepeatedCompositeFieldContainer[OperatorList.Parameter]
         refusal: str
         supported: bool
-        def __init__(self, name: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[OperatorList.Parameter, _Mapping]]] = ..., supported: bool = ..., declared: bool = ..., package: _Optional[str] = ..., refusal: _Optional[str] = ..., caution: _Optional[str] = ...) -> None: ...
+        def __init__(self, name: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[OperatorList.Parameter, _Mapping]]] = ..., supported: bool = ..., declared: bool = ..., package: _Optional[str] = ..., refusal: _Optional[str] = ..., caution: _Optional[str] = ..., divisible: bool = ...) -> None: ...
     class Parameter(_message.Message):
         __slots__ = ["dtypes", "input", "kind", "name", "output"]
         DTYPES_FIELD_NUMBER: _ClassVar[int]
@@ -329,46 +359,60 @@ class ReleaseRequest(_message.Message):
     def __init__(self, handle: _Optional[int] = ...) -> None: ...
 
 class Replies(_message.Message):
-    __slots__ = ["replies"]
+    __slots__ = ["attachments", "padding", "replies"]
+    ATTACHMENTS_FIELD_NUMBER: _ClassVar[int]
+    PADDING_FIELD_NUMBER: _ClassVar[int]
     REPLIES_FIELD_NUMBER: _ClassVar[int]
+    attachments: _containers.RepeatedScalarFieldContainer[bytes]
+    padding: bytes
     replies: _containers.RepeatedCompositeFieldContainer[Reply]
-    def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ...) -> None: ...
+    def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., attachments: _Optional[_Iterable[bytes]] = ..., padding: _Optional[bytes] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ["chunk", "comparison", "created", "done", "error", "id", "operator_list", "plan", "synchronized", "usage"]
+    __slots__ = ["attachment", "chunk", "comparison", "created", "done", "elapsed", "error", "id", "operator_list", "part", "plan", "synchronized", "usage"]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     COMPARISON_FIELD_NUMBER: _ClassVar[int]
     CREATED_FIELD_NUMBER: _ClassVar[int]
     DONE_FIELD_NUMBER: _ClassVar[int]
+    ELAPSED_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     OPERATOR_LIST_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
     PLAN_FIELD_NUMBER: _ClassVar[int]
     SYNCHRONIZED_FIELD_NUMBER: _ClassVar[int]
     USAGE_FIELD_NUMBER: _ClassVar[int]
+    attachment: int
     chunk: Chunk
     comparison: Comparison
     created: Created
     done: Done
+    elapsed: Elapsed
     error: Error
     id: int
     operator_list: OperatorList
+    part: int
     plan: Plan
     synchronized: Synchronized
     usage: Usage
-    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., done: _Optional[_Union[Done, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., created: _Optional[_Union[Created, _Mapping]] = ..., plan: _Optional[_Union[Plan, _Mapping]] = ..., synchronized: _Optional[_Union[Synchronized, _Mapping]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., operator_list: _Optional[_Union[OperatorList, _Mapping]] = ..., comparison: _Optional[_Union[Comparison, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., done: _Optional[_Union[Done, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., created: _Optional[_Union[Created, _Mapping]] = ..., plan: _Optional[_Union[Plan, _Mapping]] = ..., synchronized: _Optional[_Union[Synchronized, _Mapping]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., operator_list: _Optional[_Union[OperatorList, _Mapping]] = ..., comparison: _Optional[_Union[Comparison, _Mapping]] = ..., elapsed: _Optional[_Union[Elapsed, _Mapping]] = ..., part: _Optional[int] = ..., attachment: _Optional[int] = ...) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ["compare", "create_stream", "create_tensor", "end_session", "execute", "get_usage", "get_workspace_size", "id", "list_operators", "quiet", "read_tensor", "record_event", "release", "run", "synchronize", "wait_event", "write_tensor"]
+    __slots__ = ["attach", "attachments", "compare", "create_stream", "create_tensor", "elapsed_time", "end_session", "execute", "get_usage", "get_workspace_size", "id", "list_operators", "part", "quiet", "read_tensor", "record_event", "release", "run", "synchronize", "wait_event", "write_tensor"]
+    ATTACHMENTS_FIELD_NUMBER: _ClassVar[int]
+    ATTACH_FIELD_NUMBER: _ClassVar[int]
     COMPARE_FIELD_NUMBER: _ClassVar[int]
     CREATE_STREAM_FIELD_NUMBER: _ClassVar[int]
     CREATE_TENSOR_FIELD_NUMBER: _ClassVar[int]
+    ELAPSED_TIME_FIELD_NUMBER: _ClassVar[int]
     END_SESSION_FIELD_NUMBER: _ClassVar[int]
     EXECUTE_FIELD_NUMBER: _ClassVar[int]
     GET_USAGE_FIELD_NUMBER: _ClassVar[int]
     GET_WORKSPACE_SIZE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     LIST_OPERATORS_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
     QUIET_FIELD_NUMBER: _ClassVar[int]
     READ_TENSOR_FIELD_NUMBER: _ClassVar[int]
     RECORD_EVENT_FIELD_NUMBER: _ClassVar[int]
@@ -377,15 +421,19 @@ class Request(_message.Message):
     SYNCHRONIZE_FIELD_NUMBER: _ClassVar[int]
     WAIT_EVENT_FIELD_NUMBER: _ClassVar[int]
     WRITE_TENSOR_FIELD_NUMBER: _ClassVar[int]
+    attach: bool
+    attachments: _containers.RepeatedScalarFieldContainer[int]
     compare: CompareRequest
     create_stream: CreateStreamRequest
     create_tensor: CreateTensorRequest
+    elapsed_time: ElapsedTimeRequest
     end_session: EndSessionRequest
     execute: ExecuteRequest
     get_usage: GetUsageRequest
     get_workspace_size: GetWorkspaceSizeRequest
     id: int
     list_operators: ListOperatorsRequest
+    part: int
     quiet: bool
     read_tensor: ReadTensorRequest
     record_event: RecordEventRequest
@@ -394,7 +442,7 @@ class Request(_message.Message):
     synchronize: SynchronizeRequest
     wait_event: WaitEventRequest
     write_tensor: WriteTensorRequest
-    def __init__(self, id: _Optional[int] = ..., quiet: bool = ..., list_operators: _Optional[_Union[ListOperatorsRequest, _Mapping]] = ..., get_usage: _Optional[_Union[GetUsageRequest, _Mapping]] = ..., create_tensor: _Optional[_Union[CreateTensorRequest, _Mapping]] = ..., write_tensor: _Optional[_Union[WriteTensorRequest, _Mapping]] = ..., read_tensor: _Optional[_Union[ReadTensorRequest, _Mapping]] = ..., create_stream: _Optional[_Union[CreateStreamRequest, _Mapping]] = ..., record_event: _Optional[_Union[RecordEventRequest, _Mapping]] = ..., wait_event: _Optional[_Union[WaitEventRequest, _Mapping]] = ..., synchronize: _Optional[_Union[SynchronizeRequest, _Mapping]] = ..., get_workspace_size: _Optional[_Union[GetWorkspaceSizeRequest, _Mapping]] = ..., execute: _Optional[_Union[ExecuteRequest, _Mapping]] = ..., run: _Optional[_Union[RunRequest, _Mapping]] = ..., release: _Optional[_Union[ReleaseRequest, _Mapping]] = ..., end_session: _Optional[_Union[EndSessionRequest, _Mapping]] = ..., compare: _Optional[_Union[CompareRequest, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., quiet: bool = ..., list_operators: _Optional[_Union[ListOperatorsRequest, _Mapping]] = ..., get_usage: _Optional[_Union[GetUsageRequest, _Mapping]] = ..., create_tensor: _Optional[_Union[CreateTensorRequest, _Mapping]] = ..., write_tensor: _Optional[_Union[WriteTensorRequest, _Mapping]] = ..., read_tensor: _Optional[_Union[ReadTensorRequest, _Mapping]] = ..., create_stream: _Optional[_Union[CreateStreamRequest, _Mapping]] = ..., record_event: _Optional[_Union[RecordEventRequest, _Mapping]] = ..., wait_event: _Optional[_Union[WaitEventRequest, _Mapping]] = ..., synchronize: _Optional[_Union[SynchronizeRequest, _Mapping]] = ..., get_workspace_size: _Optional[_Union[GetWorkspaceSizeRequest, _Mapping]] = ..., execute: _Optional[_Union[ExecuteRequest, _Mapping]] = ..., run: _Optional[_Union[RunRequest, _Mapping]] = ..., release: _Optional[_Union[ReleaseRequest, _Mapping]] = ..., end_session: _Optional[_Union[EndSessionRequest, _Mapping]] = ..., compare: _Optional[_Union[CompareRequest, _Mapping]] = ..., elapsed_time: _Optional[_Union[ElapsedTimeRequest, _Mapping]] = ..., part: _Optional[int] = ..., attachments: _Optional[_Iterable[int]] = ..., attach: bool = ...) -> None: ...
 
 class RunRequest(_message.Message):
     __slots__ = ["answer", "arguments", "operator"]
@@ -411,6 +459,12 @@ class RunRequest(_message.Message):
     operator: str
     def __init__(self, operator: _Optional[str] = ..., arguments: _Optional[_Iterable[_Union[Argument, _Mapping]]] = ..., answer: _Optional[_Union[RunRequest.Answer, str]] = ...) -> None: ...
 
+class ShareMemoryRequest(_message.Message):
+    __slots__ = ["boot_id"]
+    BOOT_ID_FIELD_NUMBER: _ClassVar[int]
+    boot_id: str
+    def __init__(self, boot_id: _Optional[str] = ...) -> None: ...
+
 class SynchronizeRequest(_message.Message):
     __slots__ = ["handle", "poll"]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
@@ -426,14 +480,18 @@ class Synchronized(_message.Message):
     def __init__(self, finished: bool = ...) -> None: ...
 
 class TensorData(_message.Message):
-    __slots__ = ["data", "dtype", "shape"]
+    __slots__ = ["attachment", "data", "dtype", "shape", "view"]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
+    VIEW_FIELD_NUMBER: _ClassVar[int]
+    attachment: int
     data: bytes
     dtype: str
     shape: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ...) -> None: ...
+    view: Layout
+    def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., attachment: _Optional[int] = ..., view: _Optional[_Union[Layout, _Mapping]] = ...) -> None: ...
 
 class TensorRef(_message.Message):
     __slots__ = ["handle", "view"]
@@ -462,13 +520,15 @@ class WaitEventRequest(_message.Message):
     def __init__(self, stream: _Optional[int] = ..., event: _Optional[int] = ...) -> None: ...
 
 class WriteTensorRequest(_message.Message):
-    __slots__ = ["data", "more", "position", "tensor"]
+    __slots__ = ["attachment", "data", "more", "position", "tensor"]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     MORE_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
     TENSOR_FIELD_NUMBER: _ClassVar[int]
+    attachment: int
     data: bytes
     more: bool
     position: int
     tensor: TensorRef
-    def __init__(self, tensor: _Optional[_Union[TensorRef, _Mapping]] = ..., position: _Optional[int] = ..., data: _Optional[bytes] = ..., more: bool = ...) -> None: ...
+    def __init__(self, tensor: _Optional[_Union[TensorRef, _Mapping]] = ..., position: _Optional[int] = ..., data: _Optional[bytes] = ..., more: bool = ..., attachment: _Optional[int] = ...) -> None: ...

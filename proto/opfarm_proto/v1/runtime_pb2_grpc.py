@@ -75,6 +75,11 @@ class RuntimeStub(object):
                 request_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.WaitEventRequest.SerializeToString,
                 response_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.Done.FromString,
                 )
+        self.ElapsedTime = channel.unary_unary(
+                '/opfarm.v1.Runtime/ElapsedTime',
+                request_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.ElapsedTimeRequest.SerializeToString,
+                response_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.Elapsed.FromString,
+                )
         self.Synchronize = channel.unary_unary(
                 '/opfarm.v1.Runtime/Synchronize',
                 request_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.SynchronizeRequest.SerializeToString,
@@ -109,6 +114,11 @@ class RuntimeStub(object):
                 '/opfarm.v1.Runtime/Pipeline',
                 request_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.Batch.SerializeToString,
                 response_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.Replies.FromString,
+                )
+        self.ShareMemory = channel.unary_unary(
+                '/opfarm.v1.Runtime/ShareMemory',
+                request_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.ShareMemoryRequest.SerializeToString,
+                response_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.Invitation.FromString,
                 )
 
 
@@ -194,6 +204,13 @@ class RuntimeServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ElapsedTime(self, request, context):
+        """Gives the device's time between two events of one stream. It waits and fails as Synchronize on both would.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Synchronize(self, request, context):
         """Waits for queued work. Once work on a stream has failed, every Synchronize that covers it gives the first cause.
         """
@@ -239,8 +256,16 @@ class RuntimeServicer(object):
 
     def Pipeline(self, request_iterator, context):
         """Carries the requests above in batches. They take effect in order. One that waits for queued work (ReadTensor,
-        Compare, Synchronize, Run) does not hold up those behind it, so replies may come out of order, but never ahead of
-        the refusal of an earlier request. A refusal does not stop later requests.
+        Compare, Synchronize, ElapsedTime, Run) does not hold up those behind it, so replies may come out of order, but
+        never ahead of the refusal of an earlier request. A refusal does not stop later requests.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ShareMemory(self, request, context):
+        """Invites a caller on the server's own Linux host to a pipeline through shared memory, once in a session.
+        opfarm_proto/lanes.py gives its form.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -294,6 +319,11 @@ def add_RuntimeServicer_to_server(servicer, server):
                     request_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.WaitEventRequest.FromString,
                     response_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.Done.SerializeToString,
             ),
+            'ElapsedTime': grpc.unary_unary_rpc_method_handler(
+                    servicer.ElapsedTime,
+                    request_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.ElapsedTimeRequest.FromString,
+                    response_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.Elapsed.SerializeToString,
+            ),
             'Synchronize': grpc.unary_unary_rpc_method_handler(
                     servicer.Synchronize,
                     request_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.SynchronizeRequest.FromString,
@@ -328,6 +358,11 @@ def add_RuntimeServicer_to_server(servicer, server):
                     servicer.Pipeline,
                     request_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.Batch.FromString,
                     response_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.Replies.SerializeToString,
+            ),
+            'ShareMemory': grpc.unary_unary_rpc_method_handler(
+                    servicer.ShareMemory,
+                    request_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.ShareMemoryRequest.FromString,
+                    response_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.Invitation.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -509,6 +544,23 @@ class Runtime(object):
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
     @staticmethod
+    def ElapsedTime(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/opfarm.v1.Runtime/ElapsedTime',
+            opfarm__proto_dot_v1_dot_runtime__pb2.ElapsedTimeRequest.SerializeToString,
+            opfarm__proto_dot_v1_dot_runtime__pb2.Elapsed.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
     def Synchronize(request,
             target,
             options=(),
@@ -624,5 +676,22 @@ class Runtime(object):
         return grpc.experimental.stream_stream(request_iterator, target, '/opfarm.v1.Runtime/Pipeline',
             opfarm__proto_dot_v1_dot_runtime__pb2.Batch.SerializeToString,
             opfarm__proto_dot_v1_dot_runtime__pb2.Replies.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ShareMemory(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/opfarm.v1.Runtime/ShareMemory',
+            opfarm__proto_dot_v1_dot_runtime__pb2.ShareMemoryRequest.SerializeToString,
+            opfarm__proto_dot_v1_dot_runtime__pb2.Invitation.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

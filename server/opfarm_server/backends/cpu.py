@@ -5,6 +5,7 @@ import logging
 import mmap
 import queue
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -31,6 +32,12 @@ logger = logging.getLogger(__name__)
 
 
 class CpuEvent(threading.Event):
+    milliseconds: float | None = None
+
+    def reach(self) -> None:
+        self.milliseconds = time.perf_counter() * 1000
+        self.set()
+
     def close(self) -> None:
         """An event holds nothing."""
 
@@ -45,16 +52,16 @@ class CpuStream:
         self._stop = kernels.Stop()
         self._cancelled = False
 
-    def write(self, view: View, data: bytes) -> None:
+    def write(self, view: View, data: bytes | memoryview) -> None:
         chunk = np.frombuffer(data, dtypes.by_name(view.dtype)).reshape(view.shape)
-        self._queue(partial(np.copyto, array_of(view), chunk))
+        self._queue(partial(np.copyto, array_of(view), chunk if self._queued == self._finished else chunk.copy()))
 
     def launch(self, plan: CpuPlan | ReferencePlan, workspace: View | None) -> None:
         self._queue(partial(self._run, plan, workspace), quick=plan.nbytes <= self._on_the_spot)
 
-    def record(self) -> CpuEvent:
+    def record(self, timed: bool = False) -> CpuEvent:
         event = CpuEvent()
-        self._queue(event.set)
+        self._queue(event.reach)
         return event
 
     def wait(self, event: CpuEvent) -> None:
@@ -108,6 +115,7 @@ class CpuBackend:
     def __init__(self, soc: str, memory: int, index: int = 0, op_timeout: int = 0) -> None:
         self.device = Device(backend="cpu", soc=soc, index=index, memory=memory)
         self._deadlines = Deadlines(op_timeout)
+        self._never = kernels.Stop()
         self.library = References(self._deadlines)
 
     def allocate(self, nbytes: int, zero_on: CpuStream | None) -> Array:
@@ -125,9 +133,6 @@ class CpuBackend:
     def free(self, memory: Array) -> None:
         """It goes back to the system with its last reference."""
 
-    def read(self, view: View) -> bytes:
-        return array_of(view).tobytes()
-
     def borrow(self, view: View) -> Array:
         return array_of(view)
 
@@ -138,6 +143,9 @@ class CpuBackend:
         for check in call.operator.checks:
             check(call)
         return CpuPlan(call) if call.operator.declared else ReferencePlan(call)
+
+    def run_here(self, plan: CpuPlan) -> None:
+        plan.run(None, self._never)
 
     def forget(self) -> None:
         """No freed memory is kept."""

@@ -5,7 +5,7 @@ session keeps memory allocated until then. It calls a stream, and the plans laun
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -33,6 +33,13 @@ class Plan(Protocol):
 
 
 class Event(Protocol):
+    @property
+    def milliseconds(self) -> float | None:
+        """For a timed event that a later `notify` has reported: when it was reached, on its stream's own clock.
+
+        None if the device could not tell.
+        """
+
     def close(self) -> None:
         """No wait follows. Those already queued still hold."""
 
@@ -40,13 +47,16 @@ class Event(Protocol):
 class Stream(Protocol):
     """A queue of work that runs in order. No method waits for the work that is already there."""
 
-    def write(self, view: View, data: bytes) -> None:
-        """Copy at most one chunk, in row-major order, to a view that no other stream's work names by then."""
+    def write(self, view: View, data: bytes | memoryview) -> None:
+        """Copy at most one chunk, in row-major order, to a view that no other stream's work names by then.
+
+        `data` may change once this has returned.
+        """
 
     def launch(self, plan: Any, workspace: View | None) -> None:
         """Phase 2, with a workspace of the plan's size or more. An output may overlap the inputs."""
 
-    def record(self) -> Event: ...
+    def record(self, timed: bool = False) -> Event: ...
 
     def wait(self, event: Any) -> None: ...
 
@@ -83,11 +93,8 @@ class Backend(Protocol):
 
     def free(self, memory: Any) -> None: ...
 
-    def read(self, view: View) -> bytes:
-        """At most one chunk, in row-major order, of a view whose writers have finished."""
-
     def borrow(self, view: View) -> Array:
-        """At most 2^20 elements of such a view, only to be read: the memory itself if the host can reach it."""
+        """At most 2^20 elements of a view whose writers have finished, only to be read: in place if that can be."""
 
     def stream(self, own: bool) -> Stream:
         """`own` is a hint that this is one of a session's own streams, whose work is mostly awaited at once."""
@@ -100,3 +107,13 @@ class Backend(Protocol):
 
     def close(self) -> None:
         """Every session has ended."""
+
+
+@runtime_checkable
+class HostBackend(Protocol):
+    """A back end for which any bytes of this process can be a buffer's memory."""
+
+    def plan(self, call: Call, repeatable: bool) -> Plan: ...
+
+    def run_here(self, plan: Any) -> None:
+        """Run a plan that needs no workspace to its end, on this thread."""

@@ -30,6 +30,11 @@ def mask(call: Call) -> tuple[str, Shape]:
     return "bool", checks.broadcast_shape(call)
 
 
+def is_elementwise(operator: Operator) -> bool:
+    """Whether it makes a mask, each element of which depends on one element of each input."""
+    return operator.parameters[-1].infer is mask
+
+
 def _relation(name: str, predicate: str, inputs: DTypeTable, outputs: DTypeTable) -> tuple[Operator, Operator]:
     """A relation, and its in-place form."""
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import grpc
 
-from opfarm_proto import wire
+from opfarm_proto import attachments, wire
 from opfarm_proto.errors import Error
 from opfarm_server.services.runtime import SERVICE, session_id_of
 
 
 class Relay(grpc.GenericRpcHandler):
     def __init__(self, channel_of: Callable[[str], grpc.Channel]) -> None:
+        attachments.reuse_freed_memory()
         self._channel_of = channel_of
         # On the wire, every kind of call is a stream in each direction.
         paths = [f"/{SERVICE.full_name}/{method.name}" for method in SERVICE.methods]

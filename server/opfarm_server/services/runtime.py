@@ -9,12 +9,13 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
-from opfarm_proto import wire
+from opfarm_proto import attachments, wire
 from opfarm_proto.errors import SessionLost
 from opfarm_proto.v1 import runtime_pb2 as pb
 from opfarm_server.services.failures import as_error, parse
 from opfarm_server.services.pipeline import Pipeline
-from opfarm_server.session.answers import LateAnswer
+from opfarm_server.services.sharing import invite
+from opfarm_server.session.answers import Piece
 from opfarm_server.session.requests import Session
 
 SERVICE = pb.DESCRIPTOR.services_by_name["Runtime"]
@@ -26,7 +27,7 @@ Sessions = Callable[[str], Session]
 def runtime_handler(find: Sessions) -> grpc.GenericRpcHandler:
     def pipeline(batches: Iterator[bytes], context: grpc.ServicerContext, send: Callable[[bytes | None], None]) -> None:
         try:
-            Pipeline(find(session_id_of(context)), send).serve(parse(pb.Batch, batch) for batch in batches)
+            Pipeline(find(session_id_of(context)), lambda parts: send(attachments.join(parts))).serve(batches)
         except grpc.RpcError:
             return  # The caller has gone.
         except Exception as exception:
@@ -37,7 +38,17 @@ def runtime_handler(find: Sessions) -> grpc.GenericRpcHandler:
     # hand-over between threads.
     pipeline.experimental_non_blocking = True  # type: ignore[attr-defined]
 
-    handlers: dict[str, Any] = {"Pipeline": grpc.stream_stream_rpc_method_handler(pipeline)}
+    def share_memory(request: bytes, context: grpc.ServicerContext) -> bytes:
+        try:
+            return invite(find(session_id_of(context)), parse(pb.ShareMemoryRequest, request)).SerializeToString()
+        except Exception as exception:
+            wire.abort(context, as_error(exception))
+
+    attachments.reuse_freed_memory()
+    handlers: dict[str, Any] = {
+        "Pipeline": grpc.stream_stream_rpc_method_handler(pipeline),
+        "ShareMemory": grpc.unary_unary_rpc_method_handler(share_memory),
+    }
     fields = {field.message_type: field.name for field in pb.Request.DESCRIPTOR.oneofs_by_name["call"].fields}
     for method in SERVICE.methods:
         if method.input_type in fields:
@@ -66,7 +77,7 @@ def _answers(
 ) -> Iterator[bytes]:
     try:
         answer = find(session_id_of(context)).handle(name, parse(cls, request))
-        if not isinstance(answer, LateAnswer):
+        if isinstance(answer, Message):
             yield answer.SerializeToString()
             return
         with closing(answer):
@@ -75,6 +86,6 @@ def _answers(
             if context.add_callback(woken.set):
                 woken.wait()
             if answer.is_ready:
-                yield from (message.SerializeToString() for message in answer)
+                yield from ((each.whole() if isinstance(each, Piece) else each).SerializeToString() for each in answer)
     except Exception as exception:
         wire.abort(context, as_error(exception))

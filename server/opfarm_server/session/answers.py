@@ -1,14 +1,41 @@
-"""Answers that have to wait for queued work."""
+"""Answers that hold tensors, or have to wait for queued work."""
 
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
 
 from google.protobuf.message import Message
 
+from opfarm_proto.v1.runtime_pb2 import Chunk
+from opfarm_server.backends.interface import Array
 from opfarm_server.session.memory import Memory
 from opfarm_server.session.monitor import Monitor
 from opfarm_server.session.work import Work
 from opfarm_server.tensors import Buffer
+
+
+class Piece(NamedTuple):
+    """A chunk, with its data still apart. That may be a view of a buffer, and so lasts until its answer is closed."""
+
+    chunk: Chunk
+    elements: Array
+
+    @property
+    def data(self) -> bytes:
+        return self.elements.tobytes()
+
+    def whole(self) -> Chunk:
+        return Chunk(header=self.chunk.header if self.chunk.HasField("header") else None, data=self.data)
+
+
+class ReadyAnswer(list[Piece]):
+    is_ready = True
+
+    def when_ready(self, callback: Callable[[], None]) -> None:
+        callback()
+
+    def close(self) -> None:
+        """It holds no buffer."""
 
 
 class Task:
@@ -35,7 +62,7 @@ class LateAnswer:
         memory: Memory,
         works: Iterable[Work | Task],
         buffers: Collection[Buffer],
-        produce: Callable[[], Iterable[Message]],
+        produce: Callable[[], Iterable[Message | Piece]],
     ) -> None:
         self._monitor = monitor
         self._memory = memory
@@ -59,7 +86,7 @@ class LateAnswer:
                     return
             callback()
 
-    def __iter__(self) -> Iterator[Message]:
+    def __iter__(self) -> Iterator[Message | Piece]:
         # The end of a session cancels its work, which then finishes without having written.
         self._monitor.check_open()
         for message in self._produce():
@@ -76,3 +103,6 @@ class LateAnswer:
                 buffer.readers -= 1
             self._memory.stop_using(buffers)
             self._monitor.notify_all()
+
+
+Answer = ReadyAnswer | LateAnswer

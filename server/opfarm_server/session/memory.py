@@ -55,6 +55,9 @@ class Memory:
         self.used += nbytes
         return Buffer(memory, dtype, layout)
 
+    def has_room(self, nbytes: int) -> bool:
+        return self.used + nbytes <= self._quota and self.budget.used + nbytes <= self.budget.capacity
+
     def own(self, buffers: Iterable[Buffer]) -> None:
         for buffer in buffers:
             buffer.owners += 1

@@ -6,23 +6,25 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from google.protobuf.message import Message
 
 from opfarm_proto import dtypes
+from opfarm_proto.attachments import Data
 from opfarm_proto.comparison import rules
-from opfarm_proto.errors import DeviceFault, Error, InvalidHandle, QuotaExceeded, SessionLost
-from opfarm_proto.layout import dense, strided
+from opfarm_proto.errors import DeviceFault, Error, InvalidArgument, InvalidHandle, QuotaExceeded, SessionLost
+from opfarm_proto.layout import dense
 from opfarm_proto.v1 import runtime_pb2 as pb
-from opfarm_server.backends.interface import Backend
-from opfarm_server.operators.declaration import Call
+from opfarm_server.backends.interface import Backend, HostBackend
 from opfarm_server.operators.menu import Menu
-from opfarm_server.session import calls
-from opfarm_server.session.answers import LateAnswer, Task
+from opfarm_server.operators.relations import is_elementwise
+from opfarm_server.session.answers import Answer, LateAnswer, Piece, ReadyAnswer, Task
 from opfarm_server.session.comparisons import Comparisons
 from opfarm_server.session.executors import Executor, Executors
 from opfarm_server.session.handles import Handles
+from opfarm_server.session.immediate import Immediate
 from opfarm_server.session.memory import Budget, Memory
 from opfarm_server.session.monitor import Monitor
-from opfarm_server.session.transfers import Transfers, check_readable
+from opfarm_server.session.operands import Operands, Supplier
+from opfarm_server.session.transfers import NO_ELEMENTS, Transfers, check_readable
 from opfarm_server.session.work import Event, Stream, Work, WorkQueue
-from opfarm_server.tensors import Buffer, View
+from opfarm_server.tensors import Buffer
 
 _DONE = pb.Done()
 # A card cannot drop work that it has begun. Its memory then goes back later than EndSession answers.
@@ -33,7 +35,6 @@ class Session:
     def __init__(self, backend: Backend, budget: Budget, quota: int, menu: Menu) -> None:
         self._backend = backend
         self._menu = menu
-        self._soc = backend.device.soc
         self._turn = threading.RLock()  # Held for a whole request, even while it waits on the monitor.
         self._monitor = Monitor()
         self._handles = Handles()
@@ -42,25 +43,45 @@ class Session:
         self._transfers = Transfers(backend, self._memory, self._queue, self._monitor)
         self._executors = Executors(backend, self._memory, self._queue, self._monitor)
         self._comparisons = Comparisons(backend, self._memory, self._queue, self._monitor)
+        self._operands = operands = Operands(self._handles, menu, backend.device.soc)
+        self._immediate = (
+            Immediate(backend, operands, self._memory, self._queue) if isinstance(backend, HostBackend) else None
+        )
         self._temporaries: list[Buffer] = []  # Made for the request in hand.
+        self._supplier = Supplier(
+            lambda tensor: self._temporary(self._transfers.create(tensor, operands.data(tensor), more=False)),
+            lambda dtype, layout: self._temporary(self._transfers.zeroed(dtype, layout)),
+        )
         self._failure_reported = False
+        self._hang_up: Callable[[], None] | None = None
 
-    def handle(self, name: str, request: Message, on_wait: Callable[[], None] | None = None) -> Message | LateAnswer:
+    def handle(
+        self, name: str, request: Message, on_wait: Callable[[], None] | None = None, attachments: Sequence[Data] = ()
+    ) -> Message | Answer:
         """Carry out a request. `name` is its field in the pipeline's Request.
 
         `on_wait` is called when the request has to wait for queued work, and must not block.
         """
         with self._turn, self._monitor:
             self._monitor.check_open()
-            self._monitor.on_wait = on_wait
+            self._monitor.on_wait, self._operands.attachments = on_wait, attachments
             try:
                 self._queue.make_room()
-                answer: Message | LateAnswer = getattr(self, f"_{name}")(request)
+                answer: Message | Answer = getattr(self, f"_{name}")(request)
                 return answer
             finally:
-                self._monitor.on_wait = None
-                self._memory.disown(self._temporaries)
-                self._temporaries.clear()
+                self._monitor.on_wait, self._operands.attachments = None, ()
+                if self._temporaries:
+                    self._memory.disown(self._temporaries)
+                    self._temporaries.clear()
+
+    def attach(self, hang_up: Callable[[], None]) -> None:
+        """Have a connection that gRPC knows nothing of cut when the session is ended."""
+        with self._monitor:
+            self._monitor.check_open()
+            if self._hang_up:
+                raise QuotaExceeded("a session may share memory once")
+            self._hang_up = hang_up
 
     @property
     def memory_used(self) -> int:
@@ -72,15 +93,9 @@ class Session:
 
     def end(self, reason: Error | None) -> None:
         """Drop queued work and give everything up. Buffers that running work names go when it has finished."""
-        with self._monitor:
-            self._monitor.ended = self._monitor.ended or reason or SessionLost("the session has ended")
-            self._monitor.notify_all()
-            for stream in self._queue.streams:
-                stream.native.cancel()
-        with self._turn, self._monitor:
-            for item in (*self._handles.pop_all(), *self._queue.streams):
-                self._give_up(item)
-            self._comparisons.close()
+        self._drop_all(reason)
+        if self._hang_up:
+            self._hang_up()
 
     def drain(self, timeout: float | None) -> bool:
         """After `end`, wait until the session has no work in flight and holds no memory."""
@@ -91,8 +106,8 @@ class Session:
 
     def _create_tensor(self, request: pb.CreateTensorRequest) -> pb.Created:
         handle = self._handles.claim(request.handle)
-        tensor, data = request.tensor, request.tensor.data
-        if data or request.more:
+        tensor, data = request.tensor, self._operands.data(request.tensor)
+        if len(data) or request.more:
             buffer = self._transfers.create(tensor, data, request.more)
         else:
             dtypes.by_name(tensor.dtype)
@@ -101,11 +116,12 @@ class Session:
         return pb.Created(handle=handle)
 
     def _write_tensor(self, request: pb.WriteTensorRequest) -> pb.Done:
-        self._transfers.write(self._view(request.tensor), request.position, request.data, request.more)
+        view, data = self._operands.view(request.tensor), self._operands.data(request)
+        self._transfers.write(view, request.position, data, request.more)
         return _DONE
 
     def _read_tensor(self, request: pb.ReadTensorRequest) -> LateAnswer:
-        view = self._view(request.tensor)
+        view = self._operands.view(request.tensor)
         check_readable("the tensor", view)
         # A few bytes can be viewed as petabytes, and nothing stops a pipeline's read once it has begun.
         if view.nbytes > (capacity := self._memory.budget.capacity):
@@ -116,7 +132,9 @@ class Session:
     def _compare(self, request: pb.CompareRequest) -> LateAnswer:
         rtol, atol = (getattr(request, name) if request.HasField(name) else None for name in ("rtol", "atol"))
         options = rules.options(request.rule or "torch", rtol, atol, request.equal_nan)
-        task, answer = self._comparisons.begin(self._view(request.actual), self._view(request.golden), options)
+        task, answer = self._comparisons.begin(
+            self._operands.view(request.actual), self._operands.view(request.golden), options
+        )
         return self._late((task,), (), lambda: answer)
 
     # Streams and events
@@ -153,11 +171,19 @@ class Session:
 
         return pb.Synchronized(finished=False) if works and request.poll else self._late(works, (), outcome)
 
+    def _elapsed_time(self, request: pb.ElapsedTimeRequest) -> LateAnswer:
+        start, end = (self._handles.get(handle, Event) for handle in (request.start, request.end))
+        if start.work.stream is not end.work.stream:
+            raise InvalidArgument("the two events are of different streams; a device times only those of one")
+        if request.start > request.end:
+            raise InvalidArgument("the end was recorded before the start; call start.elapsed_time(end)")
+        return self._late((end.timed,), (), lambda: [pb.Elapsed(milliseconds=end.since(start))])
+
     # Operators
 
     def _get_workspace_size(self, request: pb.GetWorkspaceSizeRequest) -> pb.Plan:
         handle = self._handles.claim(request.handle)
-        call = self._call(request.operator, request.arguments, make_outputs=False)
+        call = self._operands.call(request.operator, request.arguments, self._supplier, make_outputs=False)
         executor = self._executors.plan(call, request.repeatable)
         self._handles.put(handle, executor)
         return pb.Plan(workspace_size=executor.plan.workspace_size, executor=handle)
@@ -165,22 +191,24 @@ class Session:
     def _execute(self, request: pb.ExecuteRequest) -> pb.Done:
         executor = self._handles.get(request.executor, Executor)
         try:
-            workspace = self._view(request.workspace) if request.HasField("workspace") else None
+            workspace = self._operands.view(request.workspace) if request.HasField("workspace") else None
             self._executors.launch(executor, workspace, self._stream(request.stream))
         finally:
             if not executor.repeatable:
                 self._give_up(self._handles.pop(request.executor))
         return _DONE
 
-    def _run(self, request: pb.RunRequest) -> LateAnswer:
-        call = self._call(request.operator, request.arguments, make_outputs=True)
+    def _run(self, request: pb.RunRequest) -> Answer:
+        if self._immediate and (answer := self._immediate.run(request)):
+            return answer
+        call = self._operands.call(request.operator, request.arguments, self._supplier, make_outputs=True)
         executor = self._executors.plan(call, repeatable=False)
         try:
             work = self._executors.launch(executor, None, self._queue.own)
         finally:
             self._executors.release(executor)
         if request.answer == pb.RunRequest.QUEUED:
-            return self._late((), (), tuple)
+            return ReadyAnswer()
         wanted = {
             index: view
             for index, (name, view) in enumerate(call.arguments.items())
@@ -188,18 +216,24 @@ class Session:
             and (request.answer == pb.RunRequest.ALL_OUTPUTS or view.buffer in self._temporaries)
         }
 
-        def outputs() -> Iterator[pb.Chunk]:
+        def outputs() -> Iterator[Piece]:
             if work.failure:
                 raise work.failure.again()
             for index, view in wanted.items():
                 header = pb.Chunk.Header(dtype=view.dtype, shape=view.shape, parameter=index)
                 header.unwritten = call.is_empty and view.layout.size > 0
-                yield from [pb.Chunk(header=header)] if header.unwritten else self._transfers.read(view, header)
+                if header.unwritten:
+                    yield Piece(pb.Chunk(header=header), NO_ELEMENTS)
+                else:
+                    yield from self._transfers.read(view, header)
 
         return self._late((work,), {view.buffer for view in wanted.values()}, outputs)
 
     def _list_operators(self, request: pb.ListOperatorsRequest) -> pb.OperatorList:
-        return self._menu.answer(request)
+        answer = self._menu.answer(request)
+        for entry in answer.operators:
+            entry.divisible = bool(self._immediate) and entry.declared and is_elementwise(self._menu.find(entry.name))
+        return answer
 
     # Housekeeping
 
@@ -213,13 +247,24 @@ class Session:
 
     def _end_session(self, request: pb.EndSessionRequest) -> pb.Done:
         failure = self._queue.failure  # Ending fails the work that it drops.
-        self.end(None)
+        self._drop_all(None)
         self.drain(_DRAIN_SECONDS)
         if failure and not self._failure_reported:
             raise failure.again()
         return _DONE
 
     # From messages to the session's own objects
+
+    def _drop_all(self, reason: Error | None) -> None:
+        with self._monitor:
+            self._monitor.ended = self._monitor.ended or reason or SessionLost("the session has ended")
+            self._monitor.notify_all()
+            for stream in self._queue.streams:
+                stream.native.cancel()
+        with self._turn, self._monitor:
+            for item in (*self._handles.pop_all(), *self._queue.streams):
+                self._give_up(item)
+            self._comparisons.close()
 
     def _give_up(self, item: object) -> None:
         match item:
@@ -233,9 +278,12 @@ class Session:
                 item.native.close()
 
     def _late(
-        self, works: Iterable[Work | Task], buffers: Collection[Buffer], produce: Callable[[], Iterable[Message]]
+        self,
+        works: Iterable[Work | Task],
+        buffers: Collection[Buffer],
+        produce: Callable[[], Iterable[Message | Piece]],
     ) -> LateAnswer:
-        def messages() -> Iterator[Message]:
+        def messages() -> Iterator[Message | Piece]:
             try:
                 yield from produce()
             except Error:
@@ -247,31 +295,6 @@ class Session:
     def _stream(self, handle: int) -> Stream:
         return self._handles.get(handle, Stream) if handle else self._queue.own
 
-    def _view(self, reference: pb.TensorRef) -> View:
-        buffer = self._handles.get(reference.handle, Buffer)
-        if not reference.HasField("view"):
-            return View(buffer, buffer.layout)
-        view = reference.view
-        return View(buffer, strided(tuple(view.shape), tuple(view.strides), view.offset, buffer.layout.size))
-
-    def _temporary(self, buffer: Buffer) -> View:
+    def _temporary(self, buffer: Buffer) -> Buffer:
         self._temporaries.append(buffer)
-        return View(buffer, buffer.layout)
-
-    def _call(self, name: str, arguments: Sequence[pb.Argument], make_outputs: bool) -> Call:
-        call = Call(self._menu.find(name), self._soc)
-        left_out = calls.left_out(call, len(arguments), make_outputs)
-        for parameter, argument in zip(call.operator.parameters, arguments, strict=False):
-            try:
-                if parameter.kind == "tensor" and argument.HasField("data") and call.operator.declared:
-                    buffer = self._transfers.create(argument.data, argument.data.data, more=False)
-                    call.bind(parameter, self._temporary(buffer))
-                else:
-                    call.bind(parameter, calls.value(parameter.kind, argument, self._view))
-            except Error as error:
-                raise error.again(f"{name}: {parameter.name}: ") from None
-        for parameter in left_out:
-            if parameter.infer:
-                dtype, shape = parameter.infer(call)
-                call.bind(parameter, self._temporary(self._transfers.zeroed(dtype, dense(shape))))
-        return call
+        return buffer

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
 from opfarm_proto import dtypes
+from opfarm_proto.attachments import Data
 from opfarm_proto.errors import InvalidArgument, OperatorError, UnwrittenTensor
 from opfarm_proto.layout import Layout, dense, describe
 from opfarm_proto.v1.runtime_pb2 import Chunk, TensorData
@@ -11,10 +14,13 @@ from opfarm_proto.wire import CHUNK_BYTES
 from opfarm_server import limits
 from opfarm_server.backends.interface import Backend
 from opfarm_server.overlap import overlaps_itself
+from opfarm_server.session.answers import Piece
 from opfarm_server.session.memory import Memory
 from opfarm_server.session.monitor import Monitor
 from opfarm_server.session.work import Work, WorkQueue
 from opfarm_server.tensors import Buffer, Upload, View
+
+NO_ELEMENTS = np.empty(0, np.uint8)
 
 
 class Transfers:
@@ -31,10 +37,10 @@ class Transfers:
         self._queue.track(Work(stream, (buffer,), outputs=(View(buffer, layout),)))
         return buffer
 
-    def create(self, tensor: TensorData, data: bytes, more: bool) -> Buffer:
+    def create(self, tensor: TensorData, data: Data, more: bool) -> Buffer:
         """A buffer that starts with `data`. Only one that this fills at once is spared the zeroing."""
         layout = dense(tuple(tensor.shape))
-        _check_chunk(tensor.dtype, layout, 0, len(data), more)
+        check_chunk(tensor.dtype, layout, 0, len(data), more)
         buffer = self.zeroed(tensor.dtype, layout) if more else self._memory.allocate(tensor.dtype, layout, None)
         try:
             self._store(View(buffer, layout), 0, data, more)
@@ -43,9 +49,9 @@ class Transfers:
             raise
         return buffer
 
-    def write(self, view: View, position: int, data: bytes, more: bool) -> None:
+    def write(self, view: View, position: int, data: Data, more: bool) -> None:
         buffer = view.buffer
-        _check_chunk(view.dtype, view.layout, position, len(data), more)
+        check_chunk(view.dtype, view.layout, position, len(data), more)
         if position and buffer.upload != (view.layout, position):
             raise InvalidArgument(f"a chunk at byte {position:,} does not follow the last chunk of this upload")
         if not position and overlaps_itself(view.layout):
@@ -60,15 +66,15 @@ class Transfers:
                 buffer.failure = buffer.failure or _cut_short(buffer, buffer.upload)
         self._store(view, position, data, more)
 
-    def read(self, view: View, header: Chunk.Header) -> Iterator[Chunk]:
+    def read(self, view: View, header: Chunk.Header) -> Iterator[Piece]:
         """The chunks of a view whose writers have finished."""
         size, step = view.layout.size, CHUNK_BYTES // view.itemsize
         if size and view.buffer.failure:
             raise view.buffer.failure.again()
         for start in range(0, size or 1, step):
             boxes = view.layout.boxes(start, min(start + step, size))
-            data = b"".join([self._backend.read(View(view.buffer, box)) for box in boxes])
-            yield Chunk(header=None if start else header, data=data)
+            parts = [self._backend.borrow(View(view.buffer, box)) for box in boxes] or [NO_ELEMENTS]
+            yield Piece(Chunk(header=None if start else header), np.concatenate(parts, None) if parts[1:] else parts[0])
 
     def _land(self, nbytes: int) -> None:
         self._bytes_in_flight -= nbytes
@@ -76,15 +82,15 @@ class Transfers:
     def _only_uploading(self, buffer: Buffer) -> bool:
         return all(work.stream is self._queue.transfers for work in self._queue.naming(buffer))
 
-    def _store(self, view: View, position: int, data: bytes, more: bool) -> None:
+    def _store(self, view: View, position: int, data: Data, more: bool) -> None:
         buffer, stream, size = view.buffer, self._queue.transfers, view.itemsize
-        end = position + len(data)
+        end, source = position + len(data), memoryview(data)  # type: ignore[arg-type, unused-ignore]
         for start in range(position, end, CHUNK_BYTES):
             for box in view.layout.boxes(start // size, min(start + CHUNK_BYTES, end) // size):
                 piece = View(buffer, box)
                 stop = start + piece.nbytes
                 self._monitor.until(lambda: self._bytes_in_flight < limits.UPLOAD_BYTES)
-                stream.native.write(piece, data[start - position : stop - position])
+                stream.native.write(piece, source[start - position : stop - position])
                 self._bytes_in_flight += stop - start
                 self._queue.track(
                     Work(stream, (buffer,), outputs=(piece,), callbacks=[partial(self._land, stop - start)])
@@ -112,7 +118,7 @@ def _cut_short(buffer: Buffer, upload: Upload) -> UnwrittenTensor:
     return UnwrittenTensor(f"an upload to it was cut short at {upload.received:,} of {total:,} bytes; write it again")
 
 
-def _check_chunk(dtype: str, layout: Layout, position: int, count: int, more: bool) -> None:
+def check_chunk(dtype: str, layout: Layout, position: int, count: int, more: bool) -> None:
     itemsize = dtypes.by_name(dtype).itemsize
     total, end = layout.size * itemsize, position + count
     if end >= total if more else end != total:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
-from opfarm_proto.errors import Error, QuotaExceeded
+from opfarm_proto.errors import DeviceFault, Error, QuotaExceeded
 from opfarm_server import limits
 from opfarm_server.backends import interface
 from opfarm_server.session.memory import Memory
@@ -44,10 +44,19 @@ class Work:
 class Event:
     native: interface.Event
     work: Work
+    timed: Work  # When this has finished, the event has its time.
 
     @property
     def failure(self) -> Error | None:
         return self.work.stream_failure
+
+    def since(self, start: Event) -> float:
+        """The milliseconds from an earlier event of the same stream."""
+        if self.failure:
+            raise self.failure.again()
+        if start.native.milliseconds is None or self.native.milliseconds is None:
+            raise DeviceFault("the device did not time these events; it may have run out of them")
+        return self.native.milliseconds - start.native.milliseconds
 
 
 class WorkQueue:
@@ -108,7 +117,7 @@ class WorkQueue:
 
     def record(self, stream: Stream) -> Event:
         marker = self.track(Work(stream, ()))
-        return Event(stream.native.record(), marker)
+        return Event(stream.native.record(timed=True), marker, self.track(Work(stream, ())))
 
     def wait(self, stream: Stream, event: Event) -> None:
         stream.native.wait(event.native)

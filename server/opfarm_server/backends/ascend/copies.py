@@ -9,6 +9,7 @@ import numpy as np
 
 from opfarm_proto.layout import Layout
 from opfarm_proto.wire import CHUNK_BYTES
+from opfarm_server.backends.ascend.blocks import Block
 from opfarm_server.backends.ascend.card import Card
 from opfarm_server.backends.ascend.signatures import Acl
 from opfarm_server.tensors import View
@@ -34,6 +35,13 @@ def read(card: Card, view: View) -> bytes:
         with _fetched(card, part) as (_, mirror):
             elements[...] = mirror
     return result.tobytes()
+
+
+def pin(card: Card, data: bytes | memoryview) -> Block:
+    """A copy in pinned memory, which the caller gives back."""
+    block = card.pinned.take(len(data))
+    ctypes.memmove(block.address, np.frombuffer(data, np.uint8).ctypes.data, len(data))
+    return block
 
 
 def scatter(card: Card, view: View, data: bytes) -> None:

@@ -4,7 +4,6 @@ CANN tells of a fault once, and only to a synchronise of that stream, without sa
 reported before its round's synchronise, and a fault there counts against all the work of the round.
 """
 
-import ctypes
 import logging
 import sys
 import threading
@@ -17,7 +16,7 @@ from opfarm_proto.errors import INNER, DeviceFault, Error, KernelFault, SessionL
 from opfarm_server.backends.ascend import copies
 from opfarm_server.backends.ascend.blocks import Block
 from opfarm_server.backends.ascend.card import Card
-from opfarm_server.backends.ascend.events import AscendEvent
+from opfarm_server.backends.ascend.events import AscendEvent, Clock
 from opfarm_server.backends.ascend.plans import AscendPlan
 from opfarm_server.backends.ascend.signatures import Acl
 from opfarm_server.backends.interface import Finished
@@ -49,6 +48,7 @@ class AscendStream:
         self._cann = card.cann
         self._on_closed = on_closed
         self._native = card.cann.make(card.cann.aclrtCreateStream)
+        self._clock = Clock(card.cann)
         self._steps: deque[_Step] = deque()
         self._lock = threading.Lock()
         self._driven = False
@@ -58,23 +58,19 @@ class AscendStream:
     def zero(self, block: Block, count: int) -> None:
         self._add(_Step(partial(self._cann.aclrtMemsetAsync, block.address, block.size, 0, count, self._native)))
 
-    def write(self, view: View, data: bytes) -> None:
+    def write(self, view: View, data: bytes | memoryview) -> None:
         if not view.layout.is_contiguous:
-            self._add(_Step(partial(copies.scatter, self._card, view, data), starts_round=True))
+            self._add(_Step(partial(copies.scatter, self._card, view, bytes(data)), starts_round=True))
             return
-        staged: list[Block] = []
-
-        def issue() -> None:
-            staged.append(self._card.pinned.take(len(data)))
-            ctypes.memmove(staged[0].address, data, len(data))
-            ends = (copies.address_of(view), len(data), staged[0].address, len(data))
-            self._cann.aclrtMemcpyAsync(*ends, Acl.MEMCPY_HOST_TO_DEVICE, self._native)
-
-        def settle() -> None:
-            for block in staged:
-                self._card.pinned.give_back(block)
-
-        self._add(_Step(issue, settle))
+        try:
+            self._cann.attach()
+            block = copies.pin(self._card, data)
+        except Error as error:
+            self._add(_Step(partial(_raise, error.again())))
+            return
+        ends = (copies.address_of(view), len(data), block.address, len(data))
+        copy = partial(self._cann.aclrtMemcpyAsync, *ends, Acl.MEMCPY_HOST_TO_DEVICE, self._native)
+        self._add(_Step(copy, partial(self._card.pinned.give_back, block)))
 
     def launch(self, plan: AscendPlan, workspace: View | None) -> None:
         plan.hold()
@@ -84,8 +80,8 @@ class AscendStream:
             step.excuse = partial(self._gave_result, plan)
         self._add(step)
 
-    def record(self) -> AscendEvent:
-        event = AscendEvent(self._cann)
+    def record(self, timed: bool = False) -> AscendEvent:
+        event = AscendEvent(self._cann, self._clock if timed else None)
         self._add(_Step(partial(event.record, self._native), event.mark_passed, ends_round=True))
         return event
 
@@ -103,6 +99,7 @@ class AscendStream:
     def close(self) -> None:
         def destroy() -> None:
             try:
+                self._clock.close()
                 self._cann.aclrtDestroyStream(self._native)
             finally:
                 self._on_closed()
@@ -196,3 +193,7 @@ class AscendStream:
             logger.exception("the Ascend back end failed")
             return DeviceFault(f"internal error in the Ascend back end: {error!r}", INNER)
         return None
+
+
+def _raise(error: Error) -> None:
+    raise error
