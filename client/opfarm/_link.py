@@ -19,9 +19,10 @@ from opfarm_proto.attachments import Data
 from opfarm_proto.errors import Error, InvalidArgument, SessionLost
 from opfarm_proto.v1 import runtime_pb2 as pb
 
-_LARGEST_MESSAGE = 3 * wire.CHUNK_BYTES
+_LARGEST_MESSAGE = 4 * wire.CHUNK_BYTES
 # One call in this many gets a reply that it does not need, so that the record of unanswered calls stays short.
 _ANSWER_EVERY = 1024
+_AS_BITS = pb.Request.ATTACHED_AS_BITS
 
 
 class Link:
@@ -122,6 +123,8 @@ class Link:
                     call.take(reply, data)
             except Error as failure:
                 self._end(call_id, None, failure)
+            if call and reply.last and call.is_whole():
+                self._end(call_id, None, None)
         elif call and (error or call.is_whole()):
             self._end(call_id, kind and getattr(reply, kind), error)
 
@@ -152,12 +155,12 @@ class Turn:
 
     def request(self) -> pb.Request:
         """The next request, to fill in. The last one is what answers the call."""
-        self.last: pb.Request = self._batch.requests.add(id=self.id, quiet=True, attach=True)
+        self.last: pb.Request = self._batch.requests.add(id=self.id, quiet=True, form=self.link.pipe.form)
         return self.last
 
     def attach(self, elements: Array) -> int:
         """Send an array's elements with the latest request, which names them by the number returned."""
-        data, bits = attachments.pack(elements)
+        data, bits = attachments.pack(elements, self.link.pipe.form == _AS_BITS)
         self._attachments.append(data)
         entries = self.last.attachments
         entries.append(bits)

@@ -8,7 +8,7 @@ from opfarm._waiting import wait
 from opfarm_proto.v1 import runtime_pb2 as pb
 from opfarm_proto.wire import CHUNK_BYTES
 
-_BYTES_WAITING = 6 * CHUNK_BYTES
+_BYTES_WAITING = int(__import__("os").environ.get("BW",6)) * CHUNK_BYTES
 _SHARED_BYTES = CHUNK_BYTES // 2
 
 

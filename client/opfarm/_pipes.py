@@ -30,6 +30,8 @@ _HANDSHAKE_SECONDS = 5.0
 
 class Pipe(Protocol):
     name: str
+    form: pb.Request.Form
+    piece_bytes: int  # The data in one message of a large transfer.
     outbox: Outbox
 
     def put(self, parts: Sequence[Data], urgent: bool) -> None:
@@ -43,6 +45,8 @@ class Pipe(Protocol):
 
 class GrpcPipe:
     name = TCP
+    form = pb.Request.ATTACHED_AS_BITS
+    piece_bytes = int(os.environ.get("PT", 1 << 20))
 
     def __init__(self, channel: grpc.Channel, metadata: Metadata) -> None:
         reuse_freed_memory()
@@ -69,6 +73,8 @@ class SharedPipe:
     """A large or urgent message is sent by its caller. Others go by a thread, which sends together all that wait."""
 
     name = SHARED_MEMORY
+    form = pb.Request.ATTACHED  # Copying bytes is quicker than packing them.
+    piece_bytes = int(os.environ.get("PS", 2 << 20))
 
     def __init__(self, channel: grpc.Channel, metadata: Metadata) -> None:
         """It raises Unavailable, with the reason, where memory cannot be shared."""

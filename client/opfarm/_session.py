@@ -45,7 +45,7 @@ class Session(Shortcuts):
         self._device = device
         self._disconnect = disconnect
         self._operators = Operators(link)
-        self._runs = Runs(self._operators.divisible)
+        self._runs = Runs(self._operators.divisible, link.pipe.piece_bytes)
 
     @property
     def device(self) -> Device:

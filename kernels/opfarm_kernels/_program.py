@@ -16,7 +16,7 @@ from opfarm_kernels._tiling import broadcast_strides, tile
 Layout = tuple[tuple[int, ...], tuple[int, ...], np.dtype[Any]]  # shape, strides, dtype
 
 BATCH_BYTES = 512 << 10  # long enough for the prefetchers, short enough for threads to finish together
-BYTES_PER_THREAD = 1 << 20  # less is done sooner than another thread wakes
+BYTES_PER_THREAD = 3 << 19  # less is done sooner than another thread wakes
 FUSED_FROM = 1 << 22  # elements
 PAGE = 4096  # a CPU prefetches by itself only once it is well into one
 BOOL = np.dtype(np.bool_)

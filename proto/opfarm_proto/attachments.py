@@ -24,16 +24,17 @@ _MOST_PEELED = 64
 _MOST_IN_A_REQUEST = 8
 
 
-def pack(array: np.ndarray[Any, Any]) -> tuple[Data, int]:
+def pack(array: np.ndarray[Any, Any], as_bits: bool) -> tuple[Data, int]:
     """An attachment, with the number of bools that it holds as bits. That is 0 for plain bytes.
 
     Unless it is of the type `bytes`, it may be the array's own memory.
     """
-    if array.nbytes < LARGE and (array.size < _FEWEST_BITS or array.dtype.kind != "b"):
+    as_bits = as_bits and array.size >= _FEWEST_BITS and array.dtype.kind == "b"
+    if array.nbytes < LARGE and not as_bits:
         return array.tobytes(), 0
     data = array.ravel().view(np.uint8)
     # A bool may be any byte, and a kernel under test that writes 2 must be seen to.
-    if array.dtype.kind == "b" and data.max() <= 1:
+    if as_bits and data.max() <= 1:
         return np.packbits(data, bitorder="little").tobytes(), array.size
     return data, 0
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from opfarm_proto import dtypes
@@ -23,10 +23,12 @@ class Buffer:
     written: bool = False  # By work that is queued or finished.
     failure: Error | None = None  # Why its contents cannot be trusted.
     upload: Upload | None = None
+    itemsize: int = field(init=False)
+    nbytes: int = field(init=False)
 
-    @property
-    def nbytes(self) -> int:
-        return self.layout.size * dtypes.by_name(self.dtype).itemsize
+    def __post_init__(self) -> None:
+        self.itemsize = dtypes.by_name(self.dtype).itemsize
+        self.nbytes = self.layout.size * self.itemsize
 
 
 class Upload(NamedTuple):
@@ -50,11 +52,12 @@ class View(NamedTuple):
 
     @property
     def itemsize(self) -> int:
-        return dtypes.by_name(self.buffer.dtype).itemsize
+        return self.buffer.itemsize
 
     @property
     def nbytes(self) -> int:
-        return self.layout.size * self.itemsize
+        buffer = self.buffer
+        return buffer.nbytes if self.layout is buffer.layout else self.layout.size * buffer.itemsize
 
     @property
     def fills_buffer(self) -> bool:

@@ -369,7 +369,7 @@ class Replies(_message.Message):
     def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., attachments: _Optional[_Iterable[bytes]] = ..., padding: _Optional[bytes] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ["attachment", "chunk", "comparison", "created", "done", "elapsed", "error", "id", "operator_list", "part", "plan", "synchronized", "usage"]
+    __slots__ = ["attachment", "chunk", "comparison", "created", "done", "elapsed", "error", "id", "last", "operator_list", "part", "plan", "synchronized", "usage"]
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
     COMPARISON_FIELD_NUMBER: _ClassVar[int]
@@ -378,6 +378,7 @@ class Reply(_message.Message):
     ELAPSED_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
+    LAST_FIELD_NUMBER: _ClassVar[int]
     OPERATOR_LIST_FIELD_NUMBER: _ClassVar[int]
     PART_FIELD_NUMBER: _ClassVar[int]
     PLAN_FIELD_NUMBER: _ClassVar[int]
@@ -391,28 +392,35 @@ class Reply(_message.Message):
     elapsed: Elapsed
     error: Error
     id: int
+    last: bool
     operator_list: OperatorList
     part: int
     plan: Plan
     synchronized: Synchronized
     usage: Usage
-    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., done: _Optional[_Union[Done, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., created: _Optional[_Union[Created, _Mapping]] = ..., plan: _Optional[_Union[Plan, _Mapping]] = ..., synchronized: _Optional[_Union[Synchronized, _Mapping]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., operator_list: _Optional[_Union[OperatorList, _Mapping]] = ..., comparison: _Optional[_Union[Comparison, _Mapping]] = ..., elapsed: _Optional[_Union[Elapsed, _Mapping]] = ..., part: _Optional[int] = ..., attachment: _Optional[int] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., done: _Optional[_Union[Done, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., created: _Optional[_Union[Created, _Mapping]] = ..., plan: _Optional[_Union[Plan, _Mapping]] = ..., synchronized: _Optional[_Union[Synchronized, _Mapping]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., operator_list: _Optional[_Union[OperatorList, _Mapping]] = ..., comparison: _Optional[_Union[Comparison, _Mapping]] = ..., elapsed: _Optional[_Union[Elapsed, _Mapping]] = ..., part: _Optional[int] = ..., attachment: _Optional[int] = ..., last: bool = ...) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ["attach", "attachments", "compare", "create_stream", "create_tensor", "elapsed_time", "end_session", "execute", "get_usage", "get_workspace_size", "id", "list_operators", "part", "quiet", "read_tensor", "record_event", "release", "run", "synchronize", "wait_event", "write_tensor"]
+    __slots__ = ["attachments", "compare", "create_stream", "create_tensor", "elapsed_time", "end_session", "execute", "form", "get_usage", "get_workspace_size", "id", "list_operators", "part", "patient", "quiet", "read_tensor", "record_event", "release", "run", "synchronize", "wait_event", "write_tensor"]
+    class Form(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    ATTACHED: Request.Form
+    ATTACHED_AS_BITS: Request.Form
     ATTACHMENTS_FIELD_NUMBER: _ClassVar[int]
-    ATTACH_FIELD_NUMBER: _ClassVar[int]
     COMPARE_FIELD_NUMBER: _ClassVar[int]
     CREATE_STREAM_FIELD_NUMBER: _ClassVar[int]
     CREATE_TENSOR_FIELD_NUMBER: _ClassVar[int]
     ELAPSED_TIME_FIELD_NUMBER: _ClassVar[int]
     END_SESSION_FIELD_NUMBER: _ClassVar[int]
     EXECUTE_FIELD_NUMBER: _ClassVar[int]
+    FORM_FIELD_NUMBER: _ClassVar[int]
     GET_USAGE_FIELD_NUMBER: _ClassVar[int]
     GET_WORKSPACE_SIZE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
+    IN_CHUNKS: Request.Form
     LIST_OPERATORS_FIELD_NUMBER: _ClassVar[int]
     PART_FIELD_NUMBER: _ClassVar[int]
+    PATIENT_FIELD_NUMBER: _ClassVar[int]
     QUIET_FIELD_NUMBER: _ClassVar[int]
     READ_TENSOR_FIELD_NUMBER: _ClassVar[int]
     RECORD_EVENT_FIELD_NUMBER: _ClassVar[int]
@@ -421,7 +429,6 @@ class Request(_message.Message):
     SYNCHRONIZE_FIELD_NUMBER: _ClassVar[int]
     WAIT_EVENT_FIELD_NUMBER: _ClassVar[int]
     WRITE_TENSOR_FIELD_NUMBER: _ClassVar[int]
-    attach: bool
     attachments: _containers.RepeatedScalarFieldContainer[int]
     compare: CompareRequest
     create_stream: CreateStreamRequest
@@ -429,11 +436,13 @@ class Request(_message.Message):
     elapsed_time: ElapsedTimeRequest
     end_session: EndSessionRequest
     execute: ExecuteRequest
+    form: Request.Form
     get_usage: GetUsageRequest
     get_workspace_size: GetWorkspaceSizeRequest
     id: int
     list_operators: ListOperatorsRequest
     part: int
+    patient: bool
     quiet: bool
     read_tensor: ReadTensorRequest
     record_event: RecordEventRequest
@@ -442,7 +451,7 @@ class Request(_message.Message):
     synchronize: SynchronizeRequest
     wait_event: WaitEventRequest
     write_tensor: WriteTensorRequest
-    def __init__(self, id: _Optional[int] = ..., quiet: bool = ..., list_operators: _Optional[_Union[ListOperatorsRequest, _Mapping]] = ..., get_usage: _Optional[_Union[GetUsageRequest, _Mapping]] = ..., create_tensor: _Optional[_Union[CreateTensorRequest, _Mapping]] = ..., write_tensor: _Optional[_Union[WriteTensorRequest, _Mapping]] = ..., read_tensor: _Optional[_Union[ReadTensorRequest, _Mapping]] = ..., create_stream: _Optional[_Union[CreateStreamRequest, _Mapping]] = ..., record_event: _Optional[_Union[RecordEventRequest, _Mapping]] = ..., wait_event: _Optional[_Union[WaitEventRequest, _Mapping]] = ..., synchronize: _Optional[_Union[SynchronizeRequest, _Mapping]] = ..., get_workspace_size: _Optional[_Union[GetWorkspaceSizeRequest, _Mapping]] = ..., execute: _Optional[_Union[ExecuteRequest, _Mapping]] = ..., run: _Optional[_Union[RunRequest, _Mapping]] = ..., release: _Optional[_Union[ReleaseRequest, _Mapping]] = ..., end_session: _Optional[_Union[EndSessionRequest, _Mapping]] = ..., compare: _Optional[_Union[CompareRequest, _Mapping]] = ..., elapsed_time: _Optional[_Union[ElapsedTimeRequest, _Mapping]] = ..., part: _Optional[int] = ..., attachments: _Optional[_Iterable[int]] = ..., attach: bool = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., quiet: bool = ..., list_operators: _Optional[_Union[ListOperatorsRequest, _Mapping]] = ..., get_usage: _Optional[_Union[GetUsageRequest, _Mapping]] = ..., create_tensor: _Optional[_Union[CreateTensorRequest, _Mapping]] = ..., write_tensor: _Optional[_Union[WriteTensorRequest, _Mapping]] = ..., read_tensor: _Optional[_Union[ReadTensorRequest, _Mapping]] = ..., create_stream: _Optional[_Union[CreateStreamRequest, _Mapping]] = ..., record_event: _Optional[_Union[RecordEventRequest, _Mapping]] = ..., wait_event: _Optional[_Union[WaitEventRequest, _Mapping]] = ..., synchronize: _Optional[_Union[SynchronizeRequest, _Mapping]] = ..., get_workspace_size: _Optional[_Union[GetWorkspaceSizeRequest, _Mapping]] = ..., execute: _Optional[_Union[ExecuteRequest, _Mapping]] = ..., run: _Optional[_Union[RunRequest, _Mapping]] = ..., release: _Optional[_Union[ReleaseRequest, _Mapping]] = ..., end_session: _Optional[_Union[EndSessionRequest, _Mapping]] = ..., compare: _Optional[_Union[CompareRequest, _Mapping]] = ..., elapsed_time: _Optional[_Union[ElapsedTimeRequest, _Mapping]] = ..., part: _Optional[int] = ..., attachments: _Optional[_Iterable[int]] = ..., form: _Optional[_Union[Request.Form, str]] = ..., patient: bool = ...) -> None: ...
 
 class RunRequest(_message.Message):
     __slots__ = ["answer", "arguments", "operator"]

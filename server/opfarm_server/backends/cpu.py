@@ -101,8 +101,7 @@ class CpuStream:
         except KernelFault as fault:
             self._failure = self._failure or fault.again()
         except Exception as error:
-            logger.exception("a CPU kernel failed")
-            self._failure = self._failure or DeviceFault(f"a CPU kernel failed: {error!r}", INNER)
+            self._failure = self._failure or _fault(error)
 
     def _report(self, finished: Finished) -> None:
         failure, self._failure = self._failure, None
@@ -145,7 +144,10 @@ class CpuBackend:
         return CpuPlan(call) if call.operator.declared else ReferencePlan(call)
 
     def run_here(self, plan: CpuPlan) -> None:
-        plan.run(None, self._never)
+        try:
+            plan.run(None, self._never)
+        except Exception as error:
+            raise _fault(error) from None
 
     def forget(self) -> None:
         """No freed memory is kept."""
@@ -155,3 +157,8 @@ class CpuBackend:
 
     def close(self) -> None:
         """Nothing outlives the sessions."""
+
+
+def _fault(error: Exception) -> DeviceFault:
+    logger.error("a CPU kernel failed", exc_info=error)
+    return DeviceFault(f"a CPU kernel failed: {error!r}", INNER)

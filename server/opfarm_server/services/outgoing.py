@@ -16,6 +16,7 @@ Send = Callable[[list[Data]], None]
 _FIELDS = {field.message_type: field.name for field in pb.Reply.DESCRIPTOR.oneofs_by_name["answer"].fields}
 _REPLY_BYTES = 64  # More than a chunk's reply usually takes, beside its data.
 _DONE = pb.Done()
+_AS_BITS = pb.Request.ATTACHED_AS_BITS
 
 
 class Addressee(NamedTuple):
@@ -24,7 +25,7 @@ class Addressee(NamedTuple):
     id: int
     part: int
     quiet: bool
-    attach: bool
+    form: int
 
 
 class Outgoing:
@@ -39,18 +40,22 @@ class Outgoing:
         self.borrows = False  # It holds a view of a buffer, which must stay as it is until the next flush.
 
     def add(self, to: Addressee, message: Message | Piece) -> None:
-        if isinstance(message, Piece) and to.attach:
-            data, bits = attachments.pack(message.elements)
-            with self._lock:
-                self._replies.replies.add(id=to.id, part=to.part, chunk=message.chunk, attachment=bits)
-                self._attachments.append(data)
-                self.borrows = self.borrows or not isinstance(data, bytes)
-                self._count(len(data))
+        if isinstance(message, Piece) and to.form:
+            self.attach(to, message, last=False)
             return
         whole = message.whole() if isinstance(message, Piece) else message
         with self._lock:
             self._replies.replies.add(id=to.id, part=to.part, **{_FIELDS[whole.DESCRIPTOR]: whole})
             self._count(whole.ByteSize())
+
+    def attach(self, to: Addressee, piece: Piece, last: bool) -> None:
+        """A `last` piece has its elements to itself."""
+        data, bits = attachments.pack(piece.elements, to.form == _AS_BITS)
+        with self._lock:
+            self._replies.replies.add(id=to.id, part=to.part, chunk=piece.chunk, attachment=bits, last=last)
+            self._attachments.append(data)
+            self.borrows = self.borrows or not (last or isinstance(data, bytes))
+            self._count(len(data))
 
     def end(self, to: Addressee) -> None:
         """No more chunks follow."""

@@ -38,15 +38,17 @@ class Pipeline:
                 attached = iter([*leading, *batch.attachments])
                 for request in batch.requests:
                     self._take(request, attached)
-                self._outgoing.flush()
+                if not all(request.patient for request in batch.requests):
+                    self._outgoing.flush()
         finally:
+            self._outgoing.flush()
             with self._due_changed:
                 self._due_changed.wait_for(lambda: not self._due)
             self._ready.put(None)
             self._second.join()
 
     def _take(self, request: pb.Request, attached: Iterator[Data]) -> None:
-        name, to = request.WhichOneof("call"), Addressee(request.id, request.part, request.quiet, request.attach)
+        name, to = request.WhichOneof("call"), Addressee(request.id, request.part, request.quiet, request.form)
         try:
             own = attachments.take(attached, request.attachments[:])
             if name is None:
@@ -55,7 +57,9 @@ class Pipeline:
         except Exception as exception:
             self._outgoing.add(to, wire.to_message(as_error(exception)))
             return
-        if not isinstance(answer, (ReadyAnswer, LateAnswer)):
+        if isinstance(answer, ReadyAnswer) and answer and to.form and not to.quiet:
+            self._outgoing.attach(to, answer[0], last=True)
+        elif not isinstance(answer, (ReadyAnswer, LateAnswer)):
             if not to.quiet:
                 self._outgoing.add(to, answer)
         elif answer.is_ready:

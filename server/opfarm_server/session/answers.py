@@ -29,6 +29,8 @@ class Piece(NamedTuple):
 
 
 class ReadyAnswer(list[Piece]):
+    """No chunk, or one whose elements are no buffer's."""
+
     is_ready = True
 
     def when_ready(self, callback: Callable[[], None]) -> None:
