@@ -22,6 +22,7 @@ bench: $(VENV)/has-bench
 	$(BIN)/python benchmarks/launch.py
 	$(BIN)/python benchmarks/pool.py
 	$(BIN)/python benchmarks/cluster.py
+	$(BIN)/python benchmarks/remote.py
 	$(BIN)/python benchmarks/resident.py
 	$(BIN)/python benchmarks/compare.py
 	$(BIN)/python benchmarks/containers.py

@@ -14,8 +14,6 @@ from opfarm_proto.errors import InvalidArgument, OperatorError
 from opfarm_proto.v1 import runtime_pb2 as pb
 from opfarm_proto.wire import MESSAGE_BYTES
 
-# Arrays that overfill their call's message by more than this are uploaded ahead of it, in chunks.
-_SPARE_BYTES = MESSAGE_BYTES // 4
 _WIDEST_INTEGERS = {np.dtype(np.int64), np.dtype(np.uint64)}
 
 
@@ -55,7 +53,7 @@ def encode(operator: OperatorInfo, values: Sequence[Any], turn: Turn, field: str
     for index, value in enumerate(values):
         if type(value) is np.ndarray and _is_tensor(operator, index):
             core, layout = _arrays.stored(value)
-            if core.nbytes <= room + _SPARE_BYTES:
+            if core.nbytes <= room:
                 attached[index], room = (core, layout), room - core.nbytes
             else:
                 values[index] = send_temporary(turn, value)

@@ -14,17 +14,17 @@ from functools import partial
 
 import grpc
 
-from opfarm import _channel
+from opfarm import _channel, _transport
 from opfarm._channel import Route, setting
-from opfarm._lease import Lease, logger, request_for
+from opfarm._lease import Lease, request_for
 from opfarm._link import Link
-from opfarm._pipes import SHARED_MEMORY, TCP, GrpcPipe, Metadata, SharedPipe
+from opfarm._pipes import GrpcPipe
 from opfarm._private import start_private_server
 from opfarm._queueing import acquire
 from opfarm._results import Device
 from opfarm._session import Session
 from opfarm_proto import wire
-from opfarm_proto.errors import Error, InvalidArgument, SessionLost, Unavailable
+from opfarm_proto.errors import Error, InvalidArgument, SessionLost
 from opfarm_proto.units import parse_size
 from opfarm_proto.v1 import pool_pb2 as pb
 
@@ -91,14 +91,12 @@ def connect(
     `soc`, `backend` and `labels` select the device; a private server emulates that chip family. The session shares
     its device unless it is `exclusive`. It waits its turn by `priority` (0) for up to `wait` seconds (600). `ca` is
     the PEM file that vouches for the server's certificate, and `memory` the most that the session may hold. Tensors
-    travel through shared memory where they can, unless `transport` is "tcp"; "shared-memory" insists on it. Each
-    argument falls back on its OPFARM_* variable.
+    travel by the first of "shared-memory", "tcp" and "grpc" that works. A `transport` of "shared-memory" insists on
+    that, and either of the others skips those before it. Each argument falls back on its OPFARM_* variable.
     """
     request, size = request_for(soc, backend, priority, wait, labels), setting("memory", memory) or None
     request.exclusive, request.memory = _switch("exclusive", exclusive), parse_size(size) if size else 0
-    transport = (setting("transport", transport) or "auto").strip().lower()
-    if transport not in ("auto", SHARED_MEMORY, TCP):
-        raise InvalidArgument(f"transport must be auto, {SHARED_MEMORY} or {TCP}, not {transport!r:.40}")
+    transport = _transport.chosen(transport)
     private = setting("target", target) is None
     _channel.check_not_forked()
     connection = _Connection()
@@ -120,7 +118,7 @@ def _open(
     connection: _Connection, route: Route, channel: grpc.Channel, lease: Lease, grant: pb.Grant, transport: str
 ) -> Session:
     metadata = (*route.metadata, (wire.SESSION_KEY, grant.session_id))
-    pipe = _shared_pipe(channel, metadata, transport) or GrpcPipe(
+    pipe = _transport.outside_grpc(transport, route, channel, metadata) or GrpcPipe(
         _direct_channel(connection, route, grant) or channel, metadata
     )
     link = Link(pipe, partial(_explain, lease), lease.close)
@@ -130,16 +128,6 @@ def _open(
     chip, cann_version, host = got.chip or None, got.cann_version or None, got.host or None
     device = Device(got.backend, got.soc, got.index, chip, cann_version, got.memory, host, dict(got.labels))
     return Session(link, device, connection.disconnect)
-
-
-def _shared_pipe(channel: grpc.Channel, metadata: Metadata, transport: str) -> SharedPipe | None:
-    try:
-        return None if transport == TCP else SharedPipe(channel, metadata)
-    except Unavailable as error:
-        if transport == SHARED_MEMORY:
-            raise error.again("memory cannot be shared, as the transport demands: ") from None
-        logger.debug("tensors will travel over TCP: %s", error)
-        return None
 
 
 def _direct_channel(connection: _Connection, route: Route, grant: pb.Grant) -> grpc.Channel | None:

@@ -19,7 +19,7 @@ from opfarm_proto.attachments import Data
 from opfarm_proto.errors import Error, InvalidArgument, SessionLost
 from opfarm_proto.v1 import runtime_pb2 as pb
 
-_LARGEST_MESSAGE = 4 * wire.CHUNK_BYTES
+_LARGEST_REQUEST = wire.LARGEST_MESSAGE - wire.CHUNK_BYTES // 16
 # One call in this many gets a reply that it does not need, so that the record of unanswered calls stays short.
 _ANSWER_EVERY = 1024
 _AS_BITS = pb.Request.ATTACHED_AS_BITS
@@ -190,6 +190,6 @@ class Turn:
 
     def _put(self, urgent: bool) -> None:
         parts = attachments.encode(self._batch, self._attachments)
-        if (size := sum(map(len, parts))) > _LARGEST_MESSAGE:
-            raise InvalidArgument(f"a request may take {_LARGEST_MESSAGE:,} bytes, not {size:,}")
+        if (size := sum(map(len, parts))) > _LARGEST_REQUEST:
+            raise InvalidArgument(f"a request may take {_LARGEST_REQUEST:,} bytes, not {size:,}")
         self.link.pipe.put(parts, urgent)

@@ -15,15 +15,15 @@ from opfarm._arrays import Array
 from opfarm._handles import Tensor
 from opfarm._link import Turn
 from opfarm_proto.layout import MAX_RANK, Shape
-from opfarm_proto.wire import CHUNK_BYTES
+from opfarm_proto.wire import CHUNK_BYTES, MESSAGE_BYTES
 
 Index = tuple[slice, ...]
 
 
-def whole_shape(values: Sequence[Any], piece_bytes: int) -> Shape | None:
+def whole_shape(values: Sequence[Any]) -> Shape | None:
     """The result's shape, if the call is worth cutting and can be cut. The server explains any that cannot."""
     arrays = [value for value in values if type(value) is np.ndarray]
-    if sum(array.nbytes for array in arrays) <= piece_bytes * 5 // 4 and all(array.size <= CHUNK_BYTES for array in arrays):
+    if sum(array.nbytes for array in arrays) <= MESSAGE_BYTES and all(array.size <= CHUNK_BYTES for array in arrays):
         return None
     shapes = [value.shape for value in values if isinstance(value, np.ndarray | Tensor)]
     try:
@@ -46,7 +46,7 @@ def send(turn: Turn, values: Sequence[Any], shape: Shape, parameter: int, reques
     axes = sorted(range(len(shape)), key=lambda axis: -abs(strides[axis]) if shape[axis] > 1 else -math.inf)
     result = _arrays.empty(tuple(shape[axis] for axis in axes), np.dtype(bool))
     values = [_transposed(value, axes) for value in values]
-    step = min(turn.link.pipe.piece_bytes // sum(array.itemsize for array in streamed), CHUNK_BYTES)
+    step = min(MESSAGE_BYTES // sum(array.itemsize for array in streamed), CHUNK_BYTES)
     indices = list(_cuts(result.shape, step))
     assert turn.call
     turn.call.gather(parameter, result.transpose(np.argsort(axes)), [result[index] for index in indices])

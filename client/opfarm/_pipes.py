@@ -1,56 +1,48 @@
-"""What carries a session's messages: a gRPC stream, or shared memory on the server's own host."""
-
-from __future__ import annotations
+"""What carries a session's messages: shared memory, a TCP socket, or a gRPC stream."""
 
 import contextlib
-import mmap
-import os
-import secrets
 import socket
-import sys
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import grpc
 
 from opfarm._outbox import Outbox
 from opfarm._waiting import wait
-from opfarm_proto import lanes, wire
+from opfarm_proto import frames, lanes
 from opfarm_proto.attachments import Data, join, reuse_freed_memory
-from opfarm_proto.errors import Unavailable
-from opfarm_proto.machine import boot_id
 from opfarm_proto.v1 import runtime_pb2 as pb
 
-SHARED_MEMORY, TCP = "shared-memory", "tcp"
 Metadata = tuple[tuple[str, str], ...]
 
-_HANDSHAKE_SECONDS = 5.0
 
-
-class Pipe(Protocol):
+class Pipe(ABC):
     name: str
-    form: pb.Request.Form
-    piece_bytes: int  # The data in one message of a large transfer.
-    outbox: Outbox
+    form = pb.Request.ATTACHED_AS_BITS
 
+    def __init__(self) -> None:
+        reuse_freed_memory()
+        self.outbox = Outbox()
+
+    @abstractmethod
     def put(self, parts: Sequence[Data], urgent: bool) -> None:
         """Send a message, whose parts may change afterwards. One that is not `urgent` would rather share."""
 
+    @abstractmethod
     def replies(self) -> Iterator[bytes | memoryview]:
         """Each is to be used only until the next is asked for. It ends in OSError or RpcError, if not quietly."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        self.outbox.close()
 
 
-class GrpcPipe:
-    name = TCP
-    form = pb.Request.ATTACHED_AS_BITS
-    piece_bytes = int(os.environ.get("PT", 1 << 20))
+class GrpcPipe(Pipe):
+    name = "grpc"
 
     def __init__(self, channel: grpc.Channel, metadata: Metadata) -> None:
-        reuse_freed_memory()
-        self.outbox = Outbox()
+        super().__init__()
         pipeline: Any = channel.stream_stream("/opfarm.v1.Runtime/Pipeline")
         self._call = pipeline(self._messages(), metadata=metadata)
 
@@ -61,32 +53,85 @@ class GrpcPipe:
         yield from self._call
 
     def close(self) -> None:
-        self.outbox.close()
+        super().close()
         self._call.cancel()
 
     def _messages(self) -> Iterator[bytes]:
         while self.outbox.await_items():
-            yield self.outbox.take()
+            yield join(self.outbox.take())
 
 
-class SharedPipe:
-    """A large or urgent message is sent by its caller. Others go by a thread, which sends together all that wait."""
+class _OverSockets(Pipe):
+    """A thread sends together all the messages that wait."""
 
-    name = SHARED_MEMORY
-    form = pb.Request.ATTACHED  # Copying bytes is quicker than packing them.
-    piece_bytes = int(os.environ.get("PS", 2 << 20))
-
-    def __init__(self, channel: grpc.Channel, metadata: Metadata) -> None:
-        """It raises Unavailable, with the reason, where memory cannot be shared."""
-        try:
-            self._out, self._in, memory = _join(_invitation(channel, metadata))
-        except OSError as error:
-            raise Unavailable(f"the server's socket cannot be reached, as from another container: {error}") from None
-        self._sender = lanes.Sender(self._out, memory[: lanes.LANE_BYTES])
-        self._incoming = memory[lanes.LANE_BYTES :]
+    def __init__(self, *sockets: socket.socket) -> None:
+        super().__init__()
+        self._sockets = sockets
         self._sending = threading.RLock()
-        self.outbox = Outbox()
         threading.Thread(target=self._send_outbox, name="opfarm-requests", daemon=True).start()
+
+    def replies(self) -> Iterator[memoryview]:
+        try:
+            yield from self._receive()
+        finally:
+            self.close()
+            with self._sending:
+                self._free()
+
+    def close(self) -> None:
+        super().close()
+        for connection in self._sockets:
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    @abstractmethod
+    def _send(self, parts: Sequence[Data]) -> None: ...
+
+    @abstractmethod
+    def _receive(self) -> Iterator[memoryview]: ...
+
+    def _free(self) -> None:
+        for connection in self._sockets:
+            connection.close()
+
+    def _send_outbox(self) -> None:
+        # After a failure, the replies that have come are still read, and their end then closes the rest.
+        with contextlib.suppress(OSError):
+            while self.outbox.await_items():
+                with self._sending:
+                    if not self.outbox.closed:
+                        self._send(self.outbox.take())
+        self.outbox.close()
+
+
+class SocketPipe(_OverSockets):
+    """No caller writes to the socket, since Ctrl-C would leave half a message in it."""
+
+    name = "tcp"
+
+    def put(self, parts: Sequence[Data], urgent: bool) -> None:
+        if len(parts) == 1:
+            self.outbox.put(join(parts))
+        else:
+            self.outbox.lend(parts)
+
+    def _send(self, parts: Sequence[Data]) -> None:
+        frames.send(self._sockets[0], parts)
+
+    def _receive(self) -> Iterator[memoryview]:
+        return frames.receive(self._sockets[0])
+
+
+class SharedPipe(_OverSockets):
+    """A large or urgent message is sent by its caller, which saves waking a thread."""
+
+    name = "shared-memory"
+    form = pb.Request.ATTACHED  # Copying bytes is quicker than packing them.
+
+    def __init__(self, requests: socket.socket, replies: socket.socket, memory: memoryview) -> None:
+        self._sender = lanes.Sender(requests, memory[: lanes.LANE_BYTES])
+        self._incoming = memory[lanes.LANE_BYTES :]
+        super().__init__(requests, replies)
 
     def put(self, parts: Sequence[Data], urgent: bool) -> None:
         first = parts[0]
@@ -95,35 +140,30 @@ class SharedPipe:
                 self.outbox.put(first)
             return
         while not self.outbox.closed and not self._send_now(parts):
-            self.outbox.wait_until_below(0)
+            self.outbox.wait_until_empty()
 
-    def replies(self) -> Iterator[memoryview]:
-        try:
-            yield from lanes.receive(self._in, self._incoming)
-        finally:
-            self.close()
-            with self._sending:
-                self._out.close()
-                self._in.close()
-                del self._sender, self._incoming  # The memory is unmapped with its last view.
+    def _send(self, parts: Sequence[Data]) -> None:
+        self._sender.send(parts)
 
-    def close(self) -> None:
-        self.outbox.close()
-        for connection in (self._out, self._in):
-            with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+    def _receive(self) -> Iterator[memoryview]:
+        return lanes.receive(self._sockets[1], self._incoming)
+
+    def _free(self) -> None:
+        super()._free()
+        del self._sender, self._incoming  # The memory is unmapped with its last view.
 
     def _send_now(self, message: bytes | Sequence[Data]) -> bool:
         """False if earlier messages have to go first, or if plain bytes would have to wait."""
         try:
             if isinstance(message, bytes):
                 return self._sending.acquire(False) and self._is_next() and self._sender.try_send(message)
-            wait(lambda seconds: self._sending.acquire(timeout=seconds))
+            if not self._sending.acquire(False):
+                wait(lambda seconds: self._sending.acquire(timeout=seconds))
             if is_next := self._is_next():
                 self._sender.send(message)
             return is_next
         except OSError:
-            self.close()  # The reader of the replies finds out why.
+            self.outbox.close()  # The reader of the replies finds out why.
             return True
         finally:
             # Ctrl-C may land on either side of the acquiring, and inside any Python function that came first here.
@@ -134,42 +174,3 @@ class SharedPipe:
 
     def _is_next(self) -> bool:
         return not self.outbox.items and not self.outbox.closed
-
-    def _send_outbox(self) -> None:
-        with contextlib.suppress(OSError):
-            while self.outbox.await_items():
-                with self._sending:
-                    if not self.outbox.closed:
-                        self._sender.send([self.outbox.take()])
-        self.close()
-
-
-def _invitation(channel: grpc.Channel, metadata: Metadata) -> pb.Invitation:
-    if sys.platform != "linux":
-        raise Unavailable("only Linux shares memory")
-    share: Any = channel.unary_unary("/opfarm.v1.Runtime/ShareMemory")
-    request = pb.ShareMemoryRequest(boot_id=boot_id()).SerializeToString()
-    try:
-        return pb.Invitation.FromString(share(request, metadata=metadata, timeout=_HANDSHAKE_SECONDS))
-    except grpc.RpcError as failure:
-        raise Unavailable(str(wire.from_call(failure) or failure.details())) from None
-
-
-def _join(invitation: pb.Invitation) -> tuple[socket.socket, socket.socket, memoryview]:
-    with contextlib.ExitStack() as undo, contextlib.ExitStack() as always:
-        out = undo.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
-        out.settimeout(_HANDSHAKE_SECONDS)
-        out.connect(lanes.address(invitation.name))
-        out.send(invitation.client_secret, socket.MSG_NOSIGNAL)
-        secret, descriptors, _, _ = socket.recv_fds(out, len(invitation.server_secret), 2)
-        for descriptor in descriptors:
-            os.set_inheritable(descriptor, False)
-            always.callback(os.close, descriptor)
-        if len(descriptors) != 2 or not secrets.compare_digest(secret, invitation.server_secret):
-            raise ConnectionRefusedError("what answered is not the server")
-        memory = memoryview(mmap.mmap(descriptors[0], 2 * lanes.LANE_BYTES))
-        replies = socket.socket(fileno=os.dup(descriptors[1]))
-        for connection in (out, replies):
-            connection.settimeout(None)
-        undo.pop_all()
-    return out, replies, memory

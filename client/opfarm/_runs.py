@@ -22,8 +22,7 @@ _PLAIN = frozenset((float, int, bool))
 class Runs:
     """A call on plain arrays differs from the last of its kind only in its attachments, so its request is kept."""
 
-    def __init__(self, divisible: frozenset[str], piece_bytes: int) -> None:
-        self._piece_bytes = piece_bytes
+    def __init__(self, divisible: frozenset[str]) -> None:
         self._divisible = divisible
         self._remembered: dict[tuple[Any, ...], pb.RunRequest] = {}
 
@@ -33,7 +32,7 @@ class Runs:
             return partial(_repeat, known, arguments)
         values = _arguments.prepare(operator, arguments)
         makes_mask = operator.name in self._divisible and len(values) == len(operator.parameters) - 1
-        if makes_mask and answer != pb.RunRequest.QUEUED and (shape := _pieces.whole_shape(values, self._piece_bytes)):
+        if makes_mask and answer != pb.RunRequest.QUEUED and (shape := _pieces.whole_shape(values)):
             return partial(self._in_pieces, operator, values, shape, answer)
         return partial(self._whole, operator, values, answer, key)
 

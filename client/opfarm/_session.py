@@ -45,7 +45,7 @@ class Session(Shortcuts):
         self._device = device
         self._disconnect = disconnect
         self._operators = Operators(link)
-        self._runs = Runs(self._operators.divisible, link.pipe.piece_bytes)
+        self._runs = Runs(self._operators.divisible)
 
     @property
     def device(self) -> Device:
@@ -53,7 +53,7 @@ class Session(Shortcuts):
 
     @property
     def transport(self) -> str:
-        """How tensors travel: "shared-memory", or "tcp" for gRPC's own connection."""
+        """How tensors travel: "shared-memory", "tcp" (a socket of their own) or "grpc"."""
         return self._link.pipe.name
 
     @property

@@ -13,10 +13,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from opfarm_proto.attachments import Data, join
+from opfarm_proto.wire import LARGEST_MESSAGE
 
 PACKET_BYTES = 48 << 10
 _SLOTS = 3
-_SLOT_BYTES = 4 << 20  # As large as a gRPC message.
+_SLOT_BYTES = LARGEST_MESSAGE
 LANE_BYTES = _SLOTS * _SLOT_BYTES
 
 # A zero byte, with which no protobuf message starts; the slot; the message's length; the notice's number.

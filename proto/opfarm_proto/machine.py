@@ -15,6 +15,11 @@ def boot_id() -> str:
     return _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else socket.gethostname()
 
 
+def network_id() -> str:
+    """On Linux, the same for processes that have the same loopback and abstract sockets."""
+    return f"{boot_id()} {os.stat('/proc/self/ns/net').st_ino}"
+
+
 def owner_secret_file(address: str) -> Path:
     """Where a server without tokens leaves the secret that makes its own user an admin."""
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")

@@ -10,6 +10,7 @@ from opfarm_proto.v1.runtime_pb2 import Error
 
 CHUNK_BYTES = 1 << 20
 MESSAGE_BYTES = 3 << 20  # Of tensor data, in one message from the SDK.
+LARGEST_MESSAGE = 4 << 20  # As in gRPC.
 SESSION_KEY = "opfarm-session"
 TOKEN_KEY = "authorization"
 _KIND_KEY = "opfarm-error"
@@ -22,7 +23,6 @@ CONNECTION_OPTIONS = (
     ("grpc.keepalive_timeout_ms", 15_000),
     ("grpc.http2.ping_timeout_ms", 15_000),
     ("grpc.http2.max_pings_without_data", 0),
-    *map(tuple, __import__("json").loads(__import__("os").environ.get("GO", "[]"))),
 )
 
 _KINDS: dict[type[errors.Error], tuple[Error.Kind, grpc.StatusCode]] = {

@@ -69,7 +69,9 @@ class Server:
         in_process = settings.backend == "cpu" and len(indices) == 1 and not settings.policy.among_strangers
         addresses = _worker_addresses(settings, indices)
         if in_process:
-            runtime = runtime_handler(lambda session: cast(LocalWorker, pool.worker_of(session)).session(session))
+            runtime = runtime_handler(
+                lambda session: cast(LocalWorker, pool.worker_of(session)).session(session), settings
+            )
         else:
             runtime = Relay(lambda session: cast(RemoteWorker, pool.worker_of(session)).channel)
         port = undo.enter_context(closing(Port(settings, runtime)))

@@ -32,7 +32,7 @@ def _serve(given: dict[str, Any]) -> Iterator[dict[str, Any]]:
         return
     settings = Settings(**given["settings"])
     with closing(Device(open_backend(settings, given["index"]), self_test=True, policy=settings.policy)) as device:
-        port = Port(settings, runtime_handler(device.session))
+        port = Port(settings, runtime_handler(device.session, settings))
         if settings.etcd:
             port.access.is_ticket = device.holds
         worker_pb2_grpc.add_WorkerServicer_to_server(_Control(device), port.grpc)  # type: ignore[no-untyped-call]

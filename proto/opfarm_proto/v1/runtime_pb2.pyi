@@ -256,14 +256,28 @@ class GetWorkspaceSizeRequest(_message.Message):
     def __init__(self, handle: _Optional[int] = ..., operator: _Optional[str] = ..., arguments: _Optional[_Iterable[_Union[Argument, _Mapping]]] = ..., repeatable: bool = ...) -> None: ...
 
 class Invitation(_message.Message):
-    __slots__ = ["client_secret", "name", "server_secret"]
+    __slots__ = ["client_secret", "host", "name", "port", "server_secret"]
     CLIENT_SECRET_FIELD_NUMBER: _ClassVar[int]
+    HOST_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    PORT_FIELD_NUMBER: _ClassVar[int]
     SERVER_SECRET_FIELD_NUMBER: _ClassVar[int]
     client_secret: bytes
+    host: str
     name: bytes
+    port: int
     server_secret: bytes
-    def __init__(self, name: _Optional[bytes] = ..., client_secret: _Optional[bytes] = ..., server_secret: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, client_secret: _Optional[bytes] = ..., server_secret: _Optional[bytes] = ..., name: _Optional[bytes] = ..., host: _Optional[str] = ..., port: _Optional[int] = ...) -> None: ...
+
+class InviteRequest(_message.Message):
+    __slots__ = ["addresses", "network", "share_memory"]
+    ADDRESSES_FIELD_NUMBER: _ClassVar[int]
+    NETWORK_FIELD_NUMBER: _ClassVar[int]
+    SHARE_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    addresses: _containers.RepeatedScalarFieldContainer[str]
+    network: str
+    share_memory: bool
+    def __init__(self, network: _Optional[str] = ..., share_memory: bool = ..., addresses: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Layout(_message.Message):
     __slots__ = ["offset", "shape", "strides"]
@@ -467,12 +481,6 @@ class RunRequest(_message.Message):
     arguments: _containers.RepeatedCompositeFieldContainer[Argument]
     operator: str
     def __init__(self, operator: _Optional[str] = ..., arguments: _Optional[_Iterable[_Union[Argument, _Mapping]]] = ..., answer: _Optional[_Union[RunRequest.Answer, str]] = ...) -> None: ...
-
-class ShareMemoryRequest(_message.Message):
-    __slots__ = ["boot_id"]
-    BOOT_ID_FIELD_NUMBER: _ClassVar[int]
-    boot_id: str
-    def __init__(self, boot_id: _Optional[str] = ...) -> None: ...
 
 class SynchronizeRequest(_message.Message):
     __slots__ = ["handle", "poll"]

@@ -115,9 +115,9 @@ class RuntimeStub(object):
                 request_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.Batch.SerializeToString,
                 response_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.Replies.FromString,
                 )
-        self.ShareMemory = channel.unary_unary(
-                '/opfarm.v1.Runtime/ShareMemory',
-                request_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.ShareMemoryRequest.SerializeToString,
+        self.Invite = channel.unary_unary(
+                '/opfarm.v1.Runtime/Invite',
+                request_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.InviteRequest.SerializeToString,
                 response_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.Invitation.FromString,
                 )
 
@@ -263,9 +263,8 @@ class RuntimeServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def ShareMemory(self, request, context):
-        """Invites a caller on the server's own Linux host to a pipeline through shared memory, once in a session.
-        opfarm_proto/lanes.py gives its form.
+    def Invite(self, request, context):
+        """Offers the same pipeline by a quicker way than gRPC, if there is one, once in a session. No client needs it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -359,9 +358,9 @@ def add_RuntimeServicer_to_server(servicer, server):
                     request_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.Batch.FromString,
                     response_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.Replies.SerializeToString,
             ),
-            'ShareMemory': grpc.unary_unary_rpc_method_handler(
-                    servicer.ShareMemory,
-                    request_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.ShareMemoryRequest.FromString,
+            'Invite': grpc.unary_unary_rpc_method_handler(
+                    servicer.Invite,
+                    request_deserializer=opfarm__proto_dot_v1_dot_runtime__pb2.InviteRequest.FromString,
                     response_serializer=opfarm__proto_dot_v1_dot_runtime__pb2.Invitation.SerializeToString,
             ),
     }
@@ -680,7 +679,7 @@ class Runtime(object):
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
     @staticmethod
-    def ShareMemory(request,
+    def Invite(request,
             target,
             options=(),
             channel_credentials=None,
@@ -690,8 +689,8 @@ class Runtime(object):
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.unary_unary(request, target, '/opfarm.v1.Runtime/ShareMemory',
-            opfarm__proto_dot_v1_dot_runtime__pb2.ShareMemoryRequest.SerializeToString,
+        return grpc.experimental.unary_unary(request, target, '/opfarm.v1.Runtime/Invite',
+            opfarm__proto_dot_v1_dot_runtime__pb2.InviteRequest.SerializeToString,
             opfarm__proto_dot_v1_dot_runtime__pb2.Invitation.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

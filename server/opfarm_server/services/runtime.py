@@ -13,10 +13,11 @@ from opfarm_proto import attachments, wire
 from opfarm_proto.errors import SessionLost
 from opfarm_proto.v1 import runtime_pb2 as pb
 from opfarm_server.services.failures import as_error, parse
+from opfarm_server.services.invitations import invite
 from opfarm_server.services.pipeline import Pipeline
-from opfarm_server.services.sharing import invite
 from opfarm_server.session.answers import Piece
 from opfarm_server.session.requests import Session
+from opfarm_server.settings import Settings
 
 SERVICE = pb.DESCRIPTOR.services_by_name["Runtime"]
 _STREAMED = pb.Chunk.DESCRIPTOR
@@ -24,7 +25,7 @@ _STREAMED = pb.Chunk.DESCRIPTOR
 Sessions = Callable[[str], Session]
 
 
-def runtime_handler(find: Sessions) -> grpc.GenericRpcHandler:
+def runtime_handler(find: Sessions, settings: Settings) -> grpc.GenericRpcHandler:
     def pipeline(batches: Iterator[bytes], context: grpc.ServicerContext, send: Callable[[bytes | None], None]) -> None:
         try:
             Pipeline(find(session_id_of(context)), lambda parts: send(attachments.join(parts))).serve(batches)
@@ -38,16 +39,16 @@ def runtime_handler(find: Sessions) -> grpc.GenericRpcHandler:
     # hand-over between threads.
     pipeline.experimental_non_blocking = True  # type: ignore[attr-defined]
 
-    def share_memory(request: bytes, context: grpc.ServicerContext) -> bytes:
+    def invitation(request: bytes, context: grpc.ServicerContext) -> bytes:
         try:
-            return invite(find(session_id_of(context)), parse(pb.ShareMemoryRequest, request)).SerializeToString()
+            return invite(settings, find(session_id_of(context)), parse(pb.InviteRequest, request)).SerializeToString()
         except Exception as exception:
             wire.abort(context, as_error(exception))
 
     attachments.reuse_freed_memory()
     handlers: dict[str, Any] = {
         "Pipeline": grpc.stream_stream_rpc_method_handler(pipeline),
-        "ShareMemory": grpc.unary_unary_rpc_method_handler(share_memory),
+        "Invite": grpc.unary_unary_rpc_method_handler(invitation),
     }
     fields = {field.message_type: field.name for field in pb.Request.DESCRIPTOR.oneofs_by_name["call"].fields}
     for method in SERVICE.methods:

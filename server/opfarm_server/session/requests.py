@@ -80,7 +80,7 @@ class Session:
         with self._monitor:
             self._monitor.check_open()
             if self._hang_up:
-                raise QuotaExceeded("a session may share memory once")
+                raise QuotaExceeded("a session gets one invitation")
             self._hang_up = hang_up
 
     @property
