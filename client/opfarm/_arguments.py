@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from opfarm import _arrays, _values
-from opfarm._handles import Tensor, describe, describe_view, refer, send_temporary
+from opfarm import _arrays, _literals, _values
+from opfarm._handles import Tensor, refer, send_temporary
 from opfarm._link import Turn
 from opfarm._results import OperatorInfo, ParameterInfo
+from opfarm._writes import describe, describe_view
 from opfarm_proto import dtypes
-from opfarm_proto.errors import InvalidArgument, OperatorError
+from opfarm_proto.errors import Error, InvalidArgument, OperatorError
 from opfarm_proto.v1 import runtime_pb2 as pb
 from opfarm_proto.wire import MESSAGE_BYTES
-
-_WIDEST_INTEGERS = {np.dtype(np.int64), np.dtype(np.uint64)}
 
 
 def prepare(operator: OperatorInfo, arguments: Sequence[Any]) -> list[Any]:
@@ -36,12 +35,16 @@ def prepare(operator: OperatorInfo, arguments: Sequence[Any]) -> list[Any]:
             values[index] = _arrays.as_array(value)
         if other is None and parameter.input:
             other = values[index]
-    if other is None and len(literals) > 1:
-        own = [_arrays.as_array(values[index]).dtype for index in literals]
-        # NumPy would join int64 and uint64 in float64, which rounds them.
-        other = np.empty((), np.uint64 if set(own) == _WIDEST_INTEGERS else np.result_type(*own))
-    for index in literals:
-        values[index] = _arrays.as_array(values[index]) if other is None else _beside(values[index], other)
+    try:
+        if other is None and len(literals) == 2:
+            first, second = literals
+            values[first], values[second] = _literals.together(values[first], values[second])
+        else:
+            for index in literals:
+                value = values[index]
+                values[index] = _arrays.as_array(value) if other is None else _literals.beside(value, other)
+    except Error as error:
+        raise error.again(f"{operator.name}: ") from None
     return values
 
 
@@ -79,13 +82,6 @@ def encode(operator: OperatorInfo, values: Sequence[Any], turn: Turn, field: str
 
 def _is_tensor(operator: OperatorInfo, index: int) -> bool:
     return index < len(operator.parameters) and operator.parameters[index].kind == "tensor"
-
-
-def _beside(literal: Any, other: Any) -> _arrays.Array:
-    dtype = dtypes.native(other.dtype)
-    array = _arrays.beside(literal, dtype)
-    # The 950 would narrow a number of rank 0 to the other operand's dtype after all.
-    return array.reshape(1) if array.dtype != dtype and other.shape and not array.shape else array
 
 
 def _scalar(argument: pb.Argument, value: Any, operator: OperatorInfo, parameter: ParameterInfo) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
-from opfarm import _arrays
+from opfarm import _arrays, _writes
 from opfarm._arrays import Array
 from opfarm._link import Link, Turn
 from opfarm._requests import ask, post
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from opfarm._session import Session
 
 R = TypeVar("R", bound="Resource")
+V = TypeVar("V", bound="Tensor | Array")
 
 # How long past its timeout a synchronise waits to hear whether the work had in fact finished.
 _POLL_SECONDS = 1.0
@@ -146,24 +147,39 @@ class Tensor(Resource):
 
     def copy_(self, value: Any) -> Tensor:
         """Overwrite the elements with a value that broadcasts to this shape, after all queued work on the buffer."""
-        if isinstance(value, Tensor):
-            value = value.numpy()
-        array = _arrays.castable(value, self._dtype)
-        try:
-            array = np.broadcast_to(array, self.shape)
-        except ValueError:
-            raise InvalidArgument(f"shape {list(array.shape)} does not broadcast to {list(self.shape)}") from None
         link, (axes, stored) = self._link, self._as_stored()
-        array = array.transpose(axes)
+        source = transposed(self._source(value), axes)
 
         def compose(turn: Turn) -> None:
             target = pb.TensorRef()
             refer(stored, target, turn, link)
             turn.written.append(target.handle)
-            _write(turn, target, _arrays.chunks(array, self._dtype), 0, array.size * self._dtype.itemsize)
+            if isinstance(source, Tensor):
+                reference = pb.TensorRef()
+                refer(source, reference, turn, link)
+                _writes.copy(turn, target, reference, self._layout.size * self._dtype.itemsize)
+            else:
+                _writes.write(turn, target, source, self._dtype)
 
         post(link, compose)
         return self
+
+    def _source(self, value: Any) -> Tensor | Array:
+        """A value broadcast to this shape. It stays a Tensor if the server can copy it as it is."""
+        if isinstance(value, Tensor):
+            theirs, ours = value._held(), self._held()
+            if theirs.link is not ours.link or theirs is ours or value.dtype != self._dtype or 0 in self.shape:
+                value = value.numpy()
+        if not isinstance(value, Tensor):
+            value = _arrays.castable(value, self._dtype)
+        try:
+            if not isinstance(value, Tensor):
+                return np.broadcast_to(value, self.shape)
+            np.broadcast_to(np.broadcast_to(0, value.shape), self.shape)
+        except ValueError:
+            raise InvalidArgument(f"shape {list(value.shape)} does not broadcast to {list(self.shape)}") from None
+        strides = [stride * (length > 1) for length, stride in zip(value.shape, value.strides, strict=True)]
+        return value.as_strided(self.shape, [0] * (len(self.shape) - len(strides)) + strides, value.offset)
 
     def _as_stored(self) -> tuple[list[int], Tensor]:
         """The axes from the longest stride down, and this view in that order, in which a card copies it fastest."""
@@ -171,7 +187,7 @@ class Tensor(Resource):
         if self._layout.size * self._dtype.itemsize <= CHUNK_BYTES or self._layout.is_contiguous:
             return axes, self
         axes.sort(key=lambda axis: -self.strides[axis])
-        return axes, self.as_strided([self.shape[i] for i in axes], [self.strides[i] for i in axes], self.offset)
+        return axes, transposed(self, axes)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)
@@ -183,58 +199,27 @@ class Tensor(Resource):
         return f"Tensor(shape={self.shape}, dtype={self._dtype}{'' if self._claim else ', released'})"
 
 
+def transposed(value: V, axes: list[int]) -> V:
+    if isinstance(value, Tensor):
+        return cast(V, value.as_strided([value.shape[i] for i in axes], [value.strides[i] for i in axes], value.offset))
+    return cast(V, value.transpose(axes))
+
+
 def refer(tensor: Tensor, reference: pb.TensorRef, turn: Turn, link: Link) -> None:
     reference.handle = handle_of(tensor, Tensor, link)
     turn.named.append(reference.handle)
     if tensor._is_view:
-        describe_view(reference.view, tensor._layout)
-
-
-def describe_view(view: pb.Layout, layout: Layout) -> None:
-    view.shape.extend(layout.shape)
-    view.strides.extend(layout.strides)
-    view.offset = layout.offset
-    view.SetInParent()
-
-
-def describe(data: pb.TensorData, dtype: DType, shape: Shape) -> None:
-    data.dtype = dtypes.name_of(dtype)
-    data.shape.extend(shape)
-
-
-def send_array(turn: Turn, handle: int, array: Array, dtype: DType) -> None:
-    chunks, total = _arrays.chunks(array, dtype), array.size * dtype.itemsize
-    create = turn.request().create_tensor
-    create.handle = handle
-    describe(create.tensor, dtype, array.shape)
-    first = next(chunks)
-    create.tensor.attachment = turn.attach(first)
-    if first.nbytes < total:
-        create.more = True
-        _write(turn, pb.TensorRef(handle=handle), chunks, first.nbytes, total)
+        _writes.describe_view(reference.view, tensor._layout)
 
 
 def send_temporary(turn: Turn, array: Array) -> Tensor:
     """Upload an array for the turn's own call."""
     core, layout = _arrays.stored(array)
     dtype, handle = dtypes.native(array.dtype), turn.new_handle(temporary=True)
-    send_array(turn, handle, core, dtype)
+    _writes.create(turn, handle, core, dtype)
     if core.nbytes > LARGE:
         turn.flush()
     return Tensor(_Loan(turn.link, handle), dtype, layout or dense(array.shape), core.size if layout else None)
-
-
-def _write(turn: Turn, target: pb.TensorRef, chunks: Iterable[Array], position: int, total: int) -> None:
-    for chunk in chunks:
-        if turn.is_refused:
-            return
-        if position:
-            turn.flush()
-        write = turn.request().write_tensor
-        write.tensor.CopyFrom(target)
-        write.position, write.attachment = position, turn.attach(chunk)
-        position += chunk.nbytes
-        write.more = position < total
 
 
 def synchronize(link: Link, handle: int, timeout: float | None) -> None:

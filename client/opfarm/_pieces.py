@@ -12,7 +12,7 @@ import numpy as np
 
 from opfarm import _arrays
 from opfarm._arrays import Array
-from opfarm._handles import Tensor
+from opfarm._handles import Tensor, transposed
 from opfarm._link import Turn
 from opfarm_proto.layout import MAX_RANK, Shape
 from opfarm_proto.wire import CHUNK_BYTES, MESSAGE_BYTES
@@ -77,9 +77,8 @@ def _transposed(value: Any, axes: list[int]) -> Any:
     missing = len(axes) - len(value.shape)
     shape = (1,) * missing + value.shape
     if isinstance(value, np.ndarray):
-        return value.reshape(shape).transpose(axes)
-    strides = (0,) * missing + value.strides
-    return value.as_strided([shape[axis] for axis in axes], [strides[axis] for axis in axes], value.offset)
+        return transposed(value.reshape(shape), axes)
+    return transposed(value.as_strided(shape, (0,) * missing + value.strides, value.offset), axes)
 
 
 def _cut(value: Any, index: Index) -> Any:

@@ -7,18 +7,16 @@ import contextlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from opfarm import _arguments, _arrays, _comparing
+from opfarm import _arguments, _arrays, _comparing, _writes
 from opfarm._calls import Call
 from opfarm._handles import (
     Claim,
     Executor,
     Stream,
     Tensor,
-    describe,
     handle_of,
     integers,
     refer,
-    send_array,
     synchronize,
 )
 from opfarm._link import Link, Turn
@@ -125,7 +123,7 @@ class Session(Shortcuts):
             dtype = _arrays.as_dtype(dtype)
             array = _arrays.castable(value, dtype)
         layout = dense(array.shape)
-        return Tensor(self._make(lambda turn: send_array(turn, turn.new_handle(), array, dtype)), dtype, layout)
+        return Tensor(self._make(lambda turn: _writes.create(turn, turn.new_handle(), array, dtype)), dtype, layout)
 
     def empty(self, shape: int | Iterable[int], dtype: Any) -> Tensor:
         """A tensor to write to. It is zeroed, but reading it before anything has written it is an error."""
@@ -134,7 +132,7 @@ class Session(Shortcuts):
         def compose(turn: Turn) -> None:
             request = turn.request().create_tensor
             request.handle = turn.new_handle()
-            describe(request.tensor, dtype, layout.shape)
+            _writes.describe(request.tensor, dtype, layout.shape)
 
         return Tensor(self._make(compose), dtype, layout)
 

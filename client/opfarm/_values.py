@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from opfarm import _arrays
-from opfarm._handles import Tensor, describe, refer
+from opfarm._handles import Tensor, refer
 from opfarm._link import Link, Turn
 from opfarm._results import OperatorInfo
+from opfarm._writes import describe
 from opfarm_proto import dtypes, kinds
 from opfarm_proto.errors import Error, InvalidArgument, OperatorError
 from opfarm_proto.kinds import KINDS

@@ -10,6 +10,7 @@ from opfarm_proto.v1.runtime_pb2 import Error
 
 CHUNK_BYTES = 1 << 20
 MESSAGE_BYTES = 3 << 20  # Of tensor data, in one message from the SDK.
+COPIED_BYTES = 32 << 20  # In one chunk that the server expands or copies for itself.
 LARGEST_MESSAGE = 4 << 20  # As in gRPC.
 SESSION_KEY = "opfarm-session"
 TOKEN_KEY = "authorization"

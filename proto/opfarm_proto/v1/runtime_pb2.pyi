@@ -537,15 +537,21 @@ class WaitEventRequest(_message.Message):
     def __init__(self, stream: _Optional[int] = ..., event: _Optional[int] = ...) -> None: ...
 
 class WriteTensorRequest(_message.Message):
-    __slots__ = ["attachment", "data", "more", "position", "tensor"]
+    __slots__ = ["attachment", "data", "length", "more", "position", "source", "tensor", "view"]
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
     MORE_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
     TENSOR_FIELD_NUMBER: _ClassVar[int]
+    VIEW_FIELD_NUMBER: _ClassVar[int]
     attachment: int
     data: bytes
+    length: int
     more: bool
     position: int
+    source: TensorRef
     tensor: TensorRef
-    def __init__(self, tensor: _Optional[_Union[TensorRef, _Mapping]] = ..., position: _Optional[int] = ..., data: _Optional[bytes] = ..., more: bool = ..., attachment: _Optional[int] = ...) -> None: ...
+    view: Layout
+    def __init__(self, tensor: _Optional[_Union[TensorRef, _Mapping]] = ..., position: _Optional[int] = ..., data: _Optional[bytes] = ..., more: bool = ..., attachment: _Optional[int] = ..., view: _Optional[_Union[Layout, _Mapping]] = ..., source: _Optional[_Union[TensorRef, _Mapping]] = ..., length: _Optional[int] = ...) -> None: ...

@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from google.protobuf.message import Message
 
 from opfarm_proto import dtypes
-from opfarm_proto.attachments import Data
+from opfarm_proto.attachments import LARGE, Data
 from opfarm_proto.comparison import rules
 from opfarm_proto.errors import DeviceFault, Error, InvalidArgument, InvalidHandle, QuotaExceeded, SessionLost
-from opfarm_proto.layout import dense
+from opfarm_proto.layout import Layout, dense
 from opfarm_proto.v1 import runtime_pb2 as pb
 from opfarm_server.backends.interface import Backend, HostBackend
 from opfarm_server.operators.menu import Menu
@@ -48,10 +48,7 @@ class Session:
             Immediate(backend, operands, self._memory, self._queue) if isinstance(backend, HostBackend) else None
         )
         self._temporaries: list[Buffer] = []  # Made for the request in hand.
-        self._supplier = Supplier(
-            lambda tensor: self._temporary(self._transfers.create(tensor, operands.data(tensor), more=False)),
-            lambda dtype, layout: self._temporary(self._transfers.zeroed(dtype, layout)),
-        )
+        self._for_plans, self._for_runs = self._supplier(runs=False), self._supplier(runs=True)
         self._failure_reported = False
         self._hang_up: Callable[[], None] | None = None
 
@@ -117,7 +114,12 @@ class Session:
 
     def _write_tensor(self, request: pb.WriteTensorRequest) -> pb.Done:
         view, data = self._operands.view(request.tensor), self._operands.data(request)
-        self._transfers.write(view, request.position, data, request.more)
+        if request.HasField("source"):
+            self._transfers.copy(view, self._operands.view(request.source), request)
+        elif request.HasField("view"):
+            self._transfers.expand(view, data, request)
+        else:
+            self._transfers.write(view, request.position, data, request.more)
         return _DONE
 
     def _read_tensor(self, request: pb.ReadTensorRequest) -> LateAnswer:
@@ -183,7 +185,7 @@ class Session:
 
     def _get_workspace_size(self, request: pb.GetWorkspaceSizeRequest) -> pb.Plan:
         handle = self._handles.claim(request.handle)
-        call = self._operands.call(request.operator, request.arguments, self._supplier, make_outputs=False)
+        call = self._operands.call(request.operator, request.arguments, self._for_plans, make_outputs=False)
         executor = self._executors.plan(call, request.repeatable)
         self._handles.put(handle, executor)
         return pb.Plan(workspace_size=executor.plan.workspace_size, executor=handle)
@@ -201,7 +203,7 @@ class Session:
     def _run(self, request: pb.RunRequest) -> Answer:
         if self._immediate and (answer := self._immediate.run(request)):
             return answer
-        call = self._operands.call(request.operator, request.arguments, self._supplier, make_outputs=True)
+        call = self._operands.call(request.operator, request.arguments, self._for_runs, make_outputs=True)
         executor = self._executors.plan(call, repeatable=False)
         try:
             work = self._executors.launch(executor, None, self._queue.own)
@@ -295,6 +297,17 @@ class Session:
     def _stream(self, handle: int) -> Stream:
         return self._handles.get(handle, Stream) if handle else self._queue.own
 
-    def _temporary(self, buffer: Buffer) -> Buffer:
-        self._temporaries.append(buffer)
-        return buffer
+    def _supplier(self, runs: bool) -> Supplier:
+        """What little a Run needs is made on its own stream, which spares a card the events between two."""
+
+        def holding(tensor: pb.TensorData) -> Buffer:
+            data = self._operands.data(tensor)
+            stream = self._queue.own if runs and len(data) <= LARGE else None
+            self._temporaries.append(self._transfers.create(tensor, data, more=False, stream=stream))
+            return self._temporaries[-1]
+
+        def fresh(dtype: str, layout: Layout) -> Buffer:
+            self._temporaries.append(self._transfers.zeroed(dtype, layout, self._queue.own))
+            return self._temporaries[-1]
+
+        return Supplier(holding, fresh)

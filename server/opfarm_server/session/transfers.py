@@ -1,6 +1,6 @@
 """Making, writing and reading tensors. Callers hold the session's monitor, except to read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -8,16 +8,16 @@ import numpy as np
 from opfarm_proto import dtypes
 from opfarm_proto.attachments import Data
 from opfarm_proto.errors import InvalidArgument, OperatorError, UnwrittenTensor
-from opfarm_proto.layout import Layout, dense, describe
-from opfarm_proto.v1.runtime_pb2 import Chunk, TensorData
-from opfarm_proto.wire import CHUNK_BYTES
+from opfarm_proto.layout import Layout, dense, describe, strided
+from opfarm_proto.v1.runtime_pb2 import Chunk, TensorData, WriteTensorRequest
+from opfarm_proto.wire import CHUNK_BYTES, COPIED_BYTES
 from opfarm_server import limits
-from opfarm_server.backends.interface import Backend
+from opfarm_server.backends.interface import Array, Backend
 from opfarm_server.overlap import overlaps_itself
 from opfarm_server.session.answers import Piece
 from opfarm_server.session.memory import Memory
 from opfarm_server.session.monitor import Monitor
-from opfarm_server.session.work import Work, WorkQueue
+from opfarm_server.session.work import Stream, Work, WorkQueue
 from opfarm_server.tensors import Buffer, Upload, View
 
 NO_ELEMENTS = np.empty(0, np.uint8)
@@ -31,19 +31,19 @@ class Transfers:
         self._monitor = monitor
         self._bytes_in_flight = 0
 
-    def zeroed(self, dtype: str, layout: Layout) -> Buffer:
-        stream = self._queue.transfers
+    def zeroed(self, dtype: str, layout: Layout, stream: Stream | None = None) -> Buffer:
+        stream = stream or self._queue.transfers
         buffer = self._memory.allocate(dtype, layout, zero_on=stream.native)
         self._queue.track(Work(stream, (buffer,), outputs=(View(buffer, layout),)))
         return buffer
 
-    def create(self, tensor: TensorData, data: Data, more: bool) -> Buffer:
+    def create(self, tensor: TensorData, data: Data, more: bool, stream: Stream | None = None) -> Buffer:
         """A buffer that starts with `data`. Only one that this fills at once is spared the zeroing."""
         layout = dense(tuple(tensor.shape))
         check_chunk(tensor.dtype, layout, 0, len(data), more)
         buffer = self.zeroed(tensor.dtype, layout) if more else self._memory.allocate(tensor.dtype, layout, None)
         try:
-            self._store(View(buffer, layout), 0, data, more)
+            self._store(View(buffer, layout), 0, data, more, stream or self._queue.transfers)
         except BaseException:
             self._memory.disown((buffer,))
             raise
@@ -64,7 +64,25 @@ class Transfers:
                 buffer.failure = None
             elif buffer.upload and buffer.upload.layout != view.layout:
                 buffer.failure = buffer.failure or _cut_short(buffer, buffer.upload)
-        self._store(view, position, data, more)
+        self._store(view, position, data, more, self._queue.transfers)
+
+    def copy(self, view: View, source: View, chunk: WriteTensorRequest) -> None:
+        if source.buffer is view.buffer or source.dtype != view.dtype:
+            raise InvalidArgument(f"the source of a copy must be {view.dtype} too, and in another buffer")
+        check_readable("the source", source)
+        self._monitor.until(lambda: not self._queue.naming(source.buffer))
+        if source.buffer.failure:
+            raise source.buffer.failure.again()
+        self._write_from(view, source.layout, lambda box: self._backend.borrow(View(source.buffer, box)), chunk)
+
+    def expand(self, view: View, data: Data, chunk: WriteTensorRequest) -> None:
+        dtype, size, given = dtypes.by_name(view.dtype), view.itemsize, chunk.view
+        layout = strided(tuple(given.shape), tuple(given.strides), given.offset, len(data) // size)
+
+        def elements(box: Layout) -> Array:
+            return np.ndarray(box.shape, dtype, data, box.offset * size, [step * size for step in box.strides])
+
+        self._write_from(view, layout, elements, chunk)
 
     def read(self, view: View, header: Chunk.Header) -> Iterator[Piece]:
         """The chunks of a view whose writers have finished."""
@@ -73,8 +91,23 @@ class Transfers:
             raise view.buffer.failure.again()
         for start in range(0, size or 1, step):
             boxes = view.layout.boxes(start, min(start + step, size))
-            parts = [self._backend.borrow(View(view.buffer, box)) for box in boxes] or [NO_ELEMENTS]
-            yield Piece(Chunk(header=None if start else header), np.concatenate(parts, None) if parts[1:] else parts[0])
+            elements = _joined([self._backend.borrow(View(view.buffer, box)) for box in boxes])
+            yield Piece(Chunk(header=None if start else header), elements)
+
+    def _write_from(
+        self, view: View, source: Layout, elements: Callable[[Layout], Array], chunk: WriteTensorRequest
+    ) -> None:
+        size, end = view.itemsize, chunk.position + chunk.length
+        if source.shape != view.shape or not 0 < chunk.length <= COPIED_BYTES or chunk.position % size:
+            raise InvalidArgument(
+                f"a chunk is taken from a tensor of the same shape, {list(view.shape)}, in whole elements and with a "
+                f"length of 1 to {COPIED_BYTES:,} bytes"
+            )
+        check_chunk(view.dtype, view.layout, chunk.position, chunk.length, chunk.more)
+        for start in range(chunk.position, end, CHUNK_BYTES):
+            stop = min(start + CHUNK_BYTES, end)
+            data = _joined([elements(box) for box in source.boxes(start // size, stop // size)]).ravel().view(np.uint8)
+            self.write(view, start, data, chunk.more or stop < end)
 
     def _land(self, nbytes: int) -> None:
         self._bytes_in_flight -= nbytes
@@ -82,8 +115,8 @@ class Transfers:
     def _only_uploading(self, buffer: Buffer) -> bool:
         return all(work.stream is self._queue.transfers for work in self._queue.naming(buffer))
 
-    def _store(self, view: View, position: int, data: Data, more: bool) -> None:
-        buffer, stream, size = view.buffer, self._queue.transfers, view.itemsize
+    def _store(self, view: View, position: int, data: Data, more: bool, stream: Stream) -> None:
+        buffer, size = view.buffer, view.itemsize
         end, source = position + len(data), memoryview(data)  # type: ignore[arg-type, unused-ignore]
         for start in range(position, end, CHUNK_BYTES):
             for box in view.layout.boxes(start // size, min(start + CHUNK_BYTES, end) // size):
@@ -98,6 +131,10 @@ class Transfers:
                 start = stop
         buffer.upload = Upload(view.layout, end) if more else None
         buffer.written = buffer.written or not more
+
+
+def _joined(parts: list[Array]) -> Array:
+    return np.concatenate(parts, None) if parts[1:] else parts[0] if parts else NO_ELEMENTS
 
 
 def check_complete(name: str, view: View) -> None:
