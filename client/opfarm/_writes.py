@@ -48,7 +48,8 @@ def write(turn: Turn, target: pb.TensorRef, array: Array, dtype: DType) -> None:
     for chunk in _arrays.chunks(array, dtype):
         if turn.is_refused:
             return
-        _chunk(turn, target, position, chunk.nbytes, total).attachment = turn.attach(chunk)
+        request = _chunk(turn, target, position, chunk.nbytes, total)
+        request.attachment = turn.attach(chunk)
         position += chunk.nbytes
 
 
