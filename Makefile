@@ -23,6 +23,8 @@ bench: $(VENV)/has-bench
 	$(BIN)/python benchmarks/pool.py
 	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/remote.py
+	$(BIN)/python benchmarks/delay.py
+	$(BIN)/python benchmarks/calls.py
 	$(BIN)/python benchmarks/resident.py
 	$(BIN)/python benchmarks/compare.py
 	$(BIN)/python benchmarks/containers.py
