@@ -1,8 +1,6 @@
 """The CPU back end: one chip family's rules, host memory, and a thread for each stream."""
 
-import contextlib
 import logging
-import mmap
 import queue
 import threading
 import time
@@ -13,16 +11,16 @@ import numpy as np
 
 import opfarm_kernels as kernels
 from opfarm_proto import dtypes
-from opfarm_proto.errors import INNER, OUT_OF_MEMORY, DeviceFault, Error, KernelFault, QuotaExceeded
+from opfarm_proto.errors import INNER, DeviceFault, Error, KernelFault
 from opfarm_proto.v1.pool_pb2 import Device
 from opfarm_server.backends.cpu_plans import CpuPlan, ReferencePlan, array_of
 from opfarm_server.backends.deadlines import Deadlines
+from opfarm_server.backends.host_memory import HostMemory
 from opfarm_server.backends.interface import Array, Finished
 from opfarm_server.backends.references import References
 from opfarm_server.operators.declaration import Call
 from opfarm_server.tensors import View
 
-_HUGE_PAGE = 2 << 20
 # An idle stream runs a launch on the spot if its tensors have so few bytes that waking a thread would take longer.
 _SMALL_LAUNCH = 1 << 20
 # A session's own stream does so for up to a few milliseconds, past which the hand-over there and back is no matter.
@@ -43,7 +41,8 @@ class CpuEvent(threading.Event):
 
 
 class CpuStream:
-    def __init__(self, deadlines: Deadlines, on_the_spot: int) -> None:
+    def __init__(self, deadlines: Deadlines, on_the_spot: int, on_closed: Callable[[], None]) -> None:
+        self._on_closed = on_closed
         self._on_the_spot = on_the_spot
         self._deadlines = deadlines
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
@@ -77,6 +76,7 @@ class CpuStream:
 
     def close(self) -> None:
         self._jobs.put(None)
+        self._on_closed()
 
     def _queue(self, job: Callable[[], object], quick: bool = True) -> None:
         if quick and self._queued == self._finished:
@@ -114,29 +114,23 @@ class CpuBackend:
     def __init__(self, soc: str, memory: int, index: int = 0, op_timeout: int = 0) -> None:
         self.device = Device(backend="cpu", soc=soc, index=index, memory=memory)
         self._deadlines = Deadlines(op_timeout)
+        self._memory = HostMemory(memory)
         self._never = kernels.Stop()
         self.library = References(self._deadlines)
 
     def allocate(self, nbytes: int, zero_on: CpuStream | None) -> Array:
-        """The system's memory comes zeroed, asked for or not."""
-        try:
-            if nbytes < _HUGE_PAGE:
-                return np.zeros(nbytes, np.uint8)
-            pages = mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY)
-        except (MemoryError, OSError) as error:
-            raise QuotaExceeded(f"the host refused {nbytes:,} bytes: {error}", OUT_OF_MEMORY) from None
-        with contextlib.suppress(AttributeError, OSError):  # Linux only, and not on every kernel.
-            pages.madvise(mmap.MADV_HUGEPAGE)  # type: ignore[attr-defined, unused-ignore]
-        return np.frombuffer(pages, np.uint8)
+        return self._memory.take(nbytes, zeroed=zero_on is not None)
 
     def free(self, memory: Array) -> None:
-        """It goes back to the system with its last reference."""
+        self._memory.give_back(memory)
 
     def borrow(self, view: View) -> Array:
         return array_of(view)
 
     def stream(self, own: bool) -> CpuStream:
-        return CpuStream(self._deadlines, _SHORT_LAUNCH if own else _SMALL_LAUNCH)
+        self._memory.count_users(+1)
+        on_closed = partial(self._memory.count_users, -1)
+        return CpuStream(self._deadlines, _SHORT_LAUNCH if own else _SMALL_LAUNCH, on_closed)
 
     def plan(self, call: Call, repeatable: bool) -> CpuPlan | ReferencePlan:
         for check in call.operator.checks:
@@ -150,7 +144,7 @@ class CpuBackend:
             raise _fault(error) from None
 
     def forget(self) -> None:
-        """No freed memory is kept."""
+        """Freed memory is kept only while a session is open."""
 
     def check(self) -> None:
         self._deadlines.check()
