@@ -97,6 +97,7 @@ class Link:
         try:
             for message in self.pipe.replies():
                 leading, rest = attachments.peel(message)
+                self.pipe.confirm()
                 replies = pb.Replies.FromString(rest)
                 attached = iter([*leading, *replies.attachments])
                 for reply in replies.replies:
@@ -123,6 +124,7 @@ class Link:
                     call.take(reply, data)
             except Error as failure:
                 self._end(call_id, None, failure)
+            self.pipe.confirm()
             if call and reply.last and call.is_whole():
                 self._end(call_id, None, None)
         elif call and (error or call.is_whole()):
@@ -177,7 +179,7 @@ class Turn:
 
     def flush(self) -> None:
         """Send the requests so far, since more data follows."""
-        self._put(urgent=True)
+        self._put(urgent=True, writes=False)
         self.link.check()
         self._batch, self._attachments = pb.Batch(), []
 
@@ -185,11 +187,11 @@ class Turn:
         self.last.quiet = quiet
         for handle in self.temporaries:
             self._batch.requests.add(quiet=True).release.handle = handle
-        self._put(urgent)
+        self._put(urgent, bool(self.written))
         self._attachments = []
 
-    def _put(self, urgent: bool) -> None:
+    def _put(self, urgent: bool, writes: bool) -> None:
         parts = attachments.encode(self._batch, self._attachments)
         if (size := sum(map(len, parts))) > _LARGEST_REQUEST:
             raise InvalidArgument(f"a request may take {_LARGEST_REQUEST:,} bytes, not {size:,}")
-        self.link.pipe.put(parts, urgent)
+        self.link.pipe.put(parts, urgent, writes)

@@ -27,12 +27,18 @@ class Pipe(ABC):
         self.outbox = Outbox()
 
     @abstractmethod
-    def put(self, parts: Sequence[Data], urgent: bool) -> None:
-        """Send a message, whose parts may change afterwards. One that is not `urgent` would rather share."""
+    def put(self, parts: Sequence[Data], urgent: bool, writes: bool) -> None:
+        """Send a message, whose parts may change afterwards. One that is not `urgent` would rather share.
+
+        One that `writes` a tensor must not see such a change even if this call is interrupted.
+        """
 
     @abstractmethod
     def replies(self) -> Iterator[bytes | memoryview]:
         """Each is to be used only until the next is asked for. It ends in OSError or RpcError, if not quietly."""
+
+    def confirm(self) -> None:  # noqa: B027
+        """Raise OSError unless what has been read of the latest message is what the server sent."""
 
     def close(self) -> None:
         self.outbox.close()
@@ -46,7 +52,7 @@ class GrpcPipe(Pipe):
         pipeline: Any = channel.stream_stream("/opfarm.v1.Runtime/Pipeline")
         self._call = pipeline(self._messages(), metadata=metadata)
 
-    def put(self, parts: Sequence[Data], urgent: bool) -> None:
+    def put(self, parts: Sequence[Data], urgent: bool, writes: bool) -> None:
         self.outbox.put(join(parts))
 
     def replies(self) -> Iterator[bytes]:
@@ -109,8 +115,8 @@ class SocketPipe(_OverSockets):
 
     name = "tcp"
 
-    def put(self, parts: Sequence[Data], urgent: bool) -> None:
-        if len(parts) == 1:
+    def put(self, parts: Sequence[Data], urgent: bool, writes: bool) -> None:
+        if len(parts) == 1 or writes:
             self.outbox.put(join(parts))
         else:
             self.outbox.lend(parts)
@@ -130,10 +136,10 @@ class SharedPipe(_OverSockets):
 
     def __init__(self, requests: socket.socket, replies: socket.socket, memory: memoryview) -> None:
         self._sender = lanes.Sender(requests, memory[: lanes.LANE_BYTES])
-        self._incoming = memory[lanes.LANE_BYTES :]
+        self._memory = memory
         super().__init__(requests, replies)
 
-    def put(self, parts: Sequence[Data], urgent: bool) -> None:
+    def put(self, parts: Sequence[Data], urgent: bool, writes: bool) -> None:
         first = parts[0]
         if len(parts) == 1 and isinstance(first, bytes) and len(first) <= lanes.PACKET_BYTES:
             if not (urgent and not self.outbox.items and self._send_now(first)):
@@ -142,15 +148,19 @@ class SharedPipe(_OverSockets):
         while not self.outbox.closed and not self._send_now(parts):
             self.outbox.wait_until_empty()
 
+    def confirm(self) -> None:
+        if self._memory[lanes.REVOKED]:
+            raise ConnectionResetError("the server has taken the shared memory back")
+
     def _send(self, parts: Sequence[Data]) -> None:
         self._sender.send(parts)
 
     def _receive(self) -> Iterator[memoryview]:
-        return lanes.receive(self._sockets[1], self._incoming)
+        return lanes.receive(self._sockets[1], self._memory[lanes.LANE_BYTES : lanes.REVOKED])
 
     def _free(self) -> None:
         super()._free()
-        del self._sender, self._incoming  # The memory is unmapped with its last view.
+        del self._sender, self._memory  # The memory is unmapped with its last view.
 
     def _send_now(self, message: bytes | Sequence[Data]) -> bool:
         """False if earlier messages have to go first, or if plain bytes would have to wait."""

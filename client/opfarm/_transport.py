@@ -90,7 +90,7 @@ def _share_memory(invitation: pb.Invitation) -> SharedPipe:
             os.set_inheritable(descriptor, False)
             always.callback(os.close, descriptor)
         _check(secret if len(descriptors) == 2 else b"", invitation)
-        memory = memoryview(mmap(descriptors[0], 2 * lanes.LANE_BYTES))
+        memory = memoryview(mmap(descriptors[0], lanes.REGION_BYTES))
         replies = socket.socket(fileno=os.dup(descriptors[1]))
         for connection in (requests, replies):
             connection.settimeout(None)

@@ -19,6 +19,9 @@ PACKET_BYTES = 48 << 10
 _SLOTS = 3
 _SLOT_BYTES = LARGEST_MESSAGE
 LANE_BYTES = _SLOTS * _SLOT_BYTES
+# The memory is a lane for requests, one for replies, and a byte that the server sets before it takes their pages back.
+REVOKED = 2 * LANE_BYTES
+REGION_BYTES = REVOKED + 1
 
 # A zero byte, with which no protobuf message starts; the slot; the message's length; the notice's number.
 _NOTICE = struct.Struct("<xBIQ")

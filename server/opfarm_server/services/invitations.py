@@ -4,6 +4,7 @@ import contextlib
 import ipaddress
 import logging
 import secrets
+import selectors
 import socket
 import sys
 import threading
@@ -112,8 +113,12 @@ class _Host:
     def _admit(self) -> socket.socket:
         """Anyone may knock."""
         deadline, secret = time.monotonic() + _JOINING_SECONDS, self._invitation.client_secret
+        self._listener.setblocking(False)
         while (left := deadline - time.monotonic()) > 0 and not self._hung_up:
-            self._listener.settimeout(left)
+            # A wait inside `accept` would spin once the listener has been shut down.
+            with selectors.DefaultSelector() as selector:
+                selector.register(self._listener, selectors.EVENT_READ)
+                selector.select(left)
             connection, _ = self._listener.accept()
             with contextlib.suppress(OSError):
                 connection.settimeout(_SECRET_SECONDS)
@@ -131,7 +136,7 @@ class _Host:
     def _serve_lanes(self, requests: socket.socket) -> None:
         replies, theirs = map(self._own, socket.socketpair(requests.family, requests.type))
         with shared(requests, self._invitation.server_secret, theirs) as memory:
-            send = self._quietly(lanes.Sender(replies, memory[lanes.LANE_BYTES :]).send)
+            send = self._quietly(lanes.Sender(replies, memory[lanes.LANE_BYTES : lanes.REVOKED]).send)
             Pipeline(self._session, send).serve(lanes.receive(requests, memory[: lanes.LANE_BYTES]))
 
     def _quietly(self, send: Callable[[list[Data]], None]) -> Send:

@@ -7,7 +7,7 @@ import socket
 import sys
 from collections.abc import Iterator
 
-from opfarm_proto.lanes import LANE_BYTES
+from opfarm_proto.lanes import REGION_BYTES, REVOKED
 
 
 @contextlib.contextmanager
@@ -19,10 +19,10 @@ def shared(connection: socket.socket, greeting: bytes, replies: socket.socket) -
 
     descriptor = os.memfd_create("opfarm", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
     try:
-        os.ftruncate(descriptor, 2 * LANE_BYTES)
+        os.ftruncate(descriptor, REGION_BYTES)
         # A client that shrank it would kill this process with SIGBUS.
         fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL)
-        region = mmap.mmap(descriptor, 2 * LANE_BYTES)
+        region = mmap.mmap(descriptor, REGION_BYTES)
         with replies:
             socket.send_fds(connection, [greeting], [descriptor, replies.fileno()])
     finally:
@@ -30,4 +30,5 @@ def shared(connection: socket.socket, greeting: bytes, replies: socket.socket) -
     try:
         yield memoryview(region)
     finally:
-        region.madvise(mmap.MADV_REMOVE)
+        region[REVOKED] = 1
+        region.madvise(mmap.MADV_REMOVE, 0, REVOKED)
