@@ -51,7 +51,7 @@ def prepare(operator: OperatorInfo, arguments: Sequence[Any]) -> list[Any]:
 def encode(operator: OperatorInfo, values: Sequence[Any], turn: Turn, field: str) -> Any:
     """Add the uploads that the values need to a turn, and then the request in `field` that takes them."""
     if not operator.declared:
-        return _values.encode(operator, values, turn, turn.link, field)
+        return _values.encode(operator, values, turn, field)
     values, attached, room = list(values), {}, MESSAGE_BYTES
     for index, value in enumerate(values):
         if type(value) is np.ndarray and _is_tensor(operator, index):

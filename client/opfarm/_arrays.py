@@ -41,6 +41,8 @@ def as_array(value: Any) -> Array:
         raise InvalidArgument("a masked array would lose its mask; pass array.filled(value) or array.data")
     elif is_literal(value) or hasattr(value, "__array__"):
         array = _from_literal(value)
+        if is_literal(value) and _has_huge_integers(array):
+            raise InvalidArgument("no 64-bit dtype holds every integer given; write them as floats if they may round")
     else:
         raise InvalidArgument(f"a {type(value).__name__} is not a tensor, an array, a number or a nested list")
     dtypes.name_of(array.dtype)
@@ -49,13 +51,23 @@ def as_array(value: Any) -> Array:
 
 def beside(literal: Any, dtype: DType) -> Array:
     """A number or list in the other operand's dtype, or in its own where that would change more than its rounding."""
+    if (cast := fitted(literal, dtype)) is not None:
+        return cast
+    if dtype.kind not in "biu" and _has_huge_integers(_from_literal(literal)):
+        return _from_literal(literal, np.float64)
+    return as_array(literal)
+
+
+def fitted(literal: Any, dtype: DType) -> Array | None:
+    """A number or list in `dtype`, or None if that would change more than its rounding."""
     array = _from_literal(literal)
-    if array.dtype == object and dtype.kind not in "biu" and all(isinstance(n, int | float) for n in array.flat):
-        # Integers past 64 bits.
+    if _has_huge_integers(array):
+        if dtype.kind in "biu":
+            return None
         array = _from_literal(literal, np.float64)
     dtypes.name_of(array.dtype)
     if array.dtype.kind == "c" and dtype.kind != "c":
-        return array
+        return None
     with np.errstate(all="ignore"):
         cast = array.astype(dtype)
     if dtype.kind in "biu":
@@ -72,7 +84,7 @@ def beside(literal: Any, dtype: DType) -> Array:
             and np.array_equal(part(back) == 0, part(array) == 0)
             for part in (np.real, np.imag)
         )
-    return cast if fits else array
+    return cast if fits else None
 
 
 def castable(value: Any, dtype: DType) -> Array:
@@ -145,6 +157,11 @@ def _from_literal(value: Any, dtype: Any = None) -> Array:
         if all(isinstance(number, int | np.integer) for number in exact.flat):
             return exact if array.min() < 0 else exact.astype(np.uint64)
     return array
+
+
+def _has_huge_integers(array: Array) -> bool:
+    """Whether it holds only numbers, for which NumPy found no dtype."""
+    return array.dtype == object and all(isinstance(number, int | float | complex | np.number) for number in array.flat)
 
 
 def _from_torch(torch: Any, tensor: Any) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from opfarm import _arrays
 from opfarm._handles import Tensor, refer
-from opfarm._link import Link, Turn
+from opfarm._link import Turn
 from opfarm._results import OperatorInfo
 from opfarm._writes import describe
 from opfarm_proto import dtypes, kinds
@@ -19,12 +19,12 @@ from opfarm_proto.wire import CHUNK_BYTES
 _INT64, _UINT64 = range(-(2**63), 2**63), range(2**64)
 
 
-def encode(operator: OperatorInfo, values: Sequence[Any], turn: Turn, link: Link, field: str) -> Any:
+def encode(operator: OperatorInfo, values: Sequence[Any], turn: Turn, field: str) -> Any:
     """Add the request in `field` to a turn, for an operator that is known only by its signature."""
     arguments = [pb.Argument() for _ in values]
     for parameter, value, argument in zip(operator.parameters, values, arguments, strict=False):
         try:
-            _put(argument, value, parameter.kind, turn, link)
+            _put(argument, value, parameter.kind, turn)
         except Error as error:
             raise error.again(f"{operator.name}: {parameter.name}: ") from None
     if (size := sum(argument.ByteSize() for argument in arguments)) > CHUNK_BYTES:
@@ -51,16 +51,17 @@ def put_number(argument: pb.Argument, value: Any) -> bool:
     return True
 
 
-def _put(argument: pb.Argument, value: Any, kind: str, turn: Turn, link: Link) -> None:
+def _put(argument: pb.Argument, value: Any, kind: str, turn: Turn) -> None:
     if value is None:
         return
     if kind == "tensor":
         if not isinstance(value, Tensor):
-            raise _wrong_type(value, "an opfarm.Tensor or None, as the operator may write it; use session.upload")
-        refer(value, argument.tensor, turn, link)
+            hint = ", or if this is a CPU reference's number, annotate it there" * isinstance(value, int | float)
+            raise _wrong_type(value, f"an opfarm.Tensor or None, as it may be written; use session.upload{hint}")
+        refer(value, argument.tensor, turn, turn.link)
         turn.written.append(argument.tensor.handle)
     elif KINDS[kind].item:
-        _put_list(argument.list, value, kind, turn, link)
+        _put_list(argument.list, value, kind, turn)
     elif kind == "dtype":
         argument.text = _arrays.as_dtype(value).name
     elif kind == "string":
@@ -74,7 +75,7 @@ def _put(argument: pb.Argument, value: Any, kind: str, turn: Turn, link: Link) -
         _put_plain(argument, value, kind)
 
 
-def _put_list(members: pb.Argument.List, value: Any, kind: str, turn: Turn, link: Link) -> None:
+def _put_list(members: pb.Argument.List, value: Any, kind: str, turn: Turn) -> None:
     is_vector = not isinstance(value, Tensor) and getattr(value, "ndim", 0) == 1
     if not (is_vector or isinstance(value, list | tuple | range)):
         raise _wrong_type(value, KINDS[kind].wanted)
@@ -82,7 +83,7 @@ def _put_list(members: pb.Argument.List, value: Any, kind: str, turn: Turn, link
     members.SetInParent()
     for index, member in enumerate(value):
         try:
-            _put(members.items.add(), member, KINDS[kind].item, turn, link)
+            _put(members.items.add(), member, KINDS[kind].item, turn)
         except Error as error:
             raise error.again(f"member {index}: ") from None
 
