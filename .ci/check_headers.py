@@ -1,5 +1,6 @@
 """Parses every real operator header in two of Huawei's wheels, and has g++ confirm each signature that results.
 
+It also holds what we read from their libraries against readelf and nm.
 The wheels are downloaded into a temporary folder. None of them is installed or kept.
 """
 
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from real_files import complaints, extract
 
-from opfarm_server.backends.ascend import headers
+from opfarm_server.backends.ascend import elf, headers
 
 # Each with its number of headers.
 WHEELS = {"vllm-ascend==0.23.0": 44, "mx-driving==26.2.0.post2": 95}
@@ -83,6 +84,16 @@ def check(paths, include):
     return len(signatures), refused
 
 
+def check_library(path):
+    """Returns the libraries that it links."""
+    dynamic = subprocess.check_output(["readelf", "-dW", path], text=True)
+    symbols = subprocess.check_output(["nm", "-Dj", "--defined-only", "--without-symbol-versions", path], text=True)
+    linkage = elf.read(path)
+    if linkage != (set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)), set(symbols.split())):
+        raise SystemExit(f"readelf or nm finds something else in {path}")
+    return linkage.needs
+
+
 def main():
     for wheel, expected in WHEELS.items():
         with tempfile.TemporaryDirectory() as name:
@@ -91,11 +102,16 @@ def main():
             (include / "types.h").write_text(TYPES)
             for file in INCLUDED:
                 (include / file).write_text("#include <types.h>\n")
-            paths = extract(wheel, r".*/op_api/include/(aclnnop/)?aclnn_\w+\.h$", name)
+            files = extract(wheel, r".*/op_api/(include/(aclnnop/)?aclnn_\w+\.h|lib/libcust_opapi\.so)$", name)
+            paths = [path for path in files if path.suffix == ".h"]
+            needs = set().union(*(check_library(path) for path in files if path.suffix == ".so"))
+            if not needs:
+                raise SystemExit(f"{wheel} has no library")
             if len(paths) != expected:
                 raise SystemExit(f"{wheel} has {len(paths)} headers, not {expected}")
             confirmed, refused = check(paths, include)
         print(f"{wheel}: {expected} headers parse; g++ confirms {confirmed} signatures, and refuses {refused} others.")
+        print(f"Its libraries link {', '.join(sorted(needs))}.")
 
 
 if __name__ == "__main__":

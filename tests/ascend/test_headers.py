@@ -43,12 +43,15 @@ KINDS = {
     "int8_t": "int8",
     "int": "int32",
     "int32_t": "int32",
+    "[[maybe_unused]] std::int32_t": "int32",
     "const int64_t": "int64",
     "uint64_t": "uint64",
 }
 
 
-@pytest.mark.parametrize(("written", "named"), [("{} p{}", "p{}"), ("{} p{} = 0", "p{}"), ("{}", "arg{}")])
+@pytest.mark.parametrize(
+    ("written", "named"), [("{} p{}", "p{}"), ("{} p{} = 0", "p{}"), ("{} p{} = {{}}", "p{}"), ("{}", "arg{}")]
+)
 def test_each_type_gives_its_kind(written, named):
     header = operator(", ".join(written.format(spelled, index) for index, spelled in enumerate(KINDS)))
     expected = tuple((named.format(index), kind) for index, kind in enumerate(KINDS.values()))
@@ -58,6 +61,24 @@ def test_each_type_gives_its_kind(written, named):
 def test_parameters_get_distinct_names():
     signature = parse(operator("int a, int a, int arg0").encode())["aclnnFoo"]
     assert [name for name, _ in signature.parameters] == ["arg0_", "arg1", "arg0"]
+
+
+def test_a_header_in_the_style_of_canns_own():
+    comment = (
+        "/**\n * @brief aclnnFooGetWorkspaceSize的第一段接口\n * ```mermaid\n * A[(self)] --> B{'\n#if\n * ```\n */\n"
+    )
+    marks = {
+        "aclnnA": "ACLNN_API",
+        "aclnnB": '[[deprecated("请用 aclnnAGetWorkspaceSize")]] ACLNN_API',
+        "aclnnC": "ACLNN_API __attribute__((__deprecated__))",
+        "aclnnD": "[[gnu::deprecated]]",
+        "aclnnE": 'ACL_DEPRECATED_MESSAGE("use (A)"\n " instead")\nACL_FUNC_VISIBILITY',
+    }
+    body = "".join(comment + operator("char* reduction, int8_t mode", name, mark) for name, mark in marks.items())
+    body += operator("op::DataType dtype", "aclnnF", "ACLNN_API")
+    parsed = parse(f'#include "aclnn/aclnn_base.h"\n{for_cpp("#ifdef __cplusplus").replace(FOO, body)}'.encode())
+    assert "dtype has the type op::DataType" in parsed.pop("aclnnF")
+    assert parsed == {name: (name, (("reduction", "string"), ("mode", "int8"))) for name in marks}
 
 
 def for_cpp(test, end="#endif"):
@@ -104,7 +125,8 @@ def test_another_type_leaves_out_that_operator_alone(parameter):
         (f"#ifndef WIDE\n{FOO}#endif\n", "under an #if"),
         (f"#ifndef G\n#define G\n#else\n{FOO}#endif\n", "under an #if"),
         (operator("\n#ifdef WIDE\nint64_t x\n#else\nint x\n#endif\n"), "cannot be parsed"),
-        (f"\n\nint broken(;\n{FOO}", "line 3 cannot be parsed"),
+        (f"int f(int a = {{\n}});\nint broken(;\n{FOO}", "line 3 cannot be parsed: int broken"),
+        (operator(mark="MY_EXPORT"), "MY_EXPORT"),
         (f"#define float double\n{operator('float x')}", "the macro float"),
         (FOO + operator("int x"), "more than one way"),
         (f"namespace mine {{\n{FOO}}}", "level of the file"),
@@ -205,11 +227,40 @@ def test_a_bad_config_does_not_let_the_built_in_run(ask, copy, tmp_path, setting
 def test_a_library_that_does_not_load_does_not_let_the_built_in_run(ask, copy, tmp_path):
     broken = copy("broken", "override")
     (broken / "op_api/lib/libcust_opapi.so").write_text("cut short")
-    refusal, unaffected, left_out = ask(EQ, NEG, "dict(catalogue.left_out())", packages=[broken, tmp_path / "typo"])
+    refusal, unaffected, left_out = ask(EQ, NEG, "dict(catalogue.left_out())", packages=[broken])
     assert "custom package broken, which cannot be used: its library does not load" in refusal
     assert unaffected == ""
-    assert left_out.pop("aclnn_eq_tensor.h") == refusal
-    assert "folder is missing" in left_out["typo"]
+    assert left_out["aclnn_eq_tensor.h"] == refusal
+
+
+def library(folder, code, *links):
+    """Makes a package with no header."""
+    (folder / "op_api/lib").mkdir(parents=True)
+    command = [*LINK, "-x", "c", "-", "-x", "none", "-Wl,--no-as-needed", *links]
+    subprocess.run([*command, "-o", folder / "op_api/lib/libcust_opapi.so"], input=code.encode(), check=True)
+    return folder
+
+
+def test_nor_does_one_that_has_no_header_for_the_operator(ask, tmp_path):
+    code = "int aclnnAdd(void), absent(void); int aclnnNegGetWorkspaceSize(void) { return aclnnAdd() + absent(); }"
+    refusal, only_used = ask(NEG, "catalogue.package('aclnnAdd')", packages=[library(tmp_path / "bare", code)])
+    assert "custom package bare, which cannot be used: its library does not load" in refusal
+    assert only_used == ""
+
+
+def test_a_package_that_cannot_be_read_may_have_any_operator(ask, copy, tmp_path):
+    earlier, refusal = ask(NEG, EQ, packages=[copy("a"), tmp_path / "typo"])
+    assert earlier == "a"
+    assert f"typo may replace this operator, but cannot be read: its folder, {tmp_path / 'typo'}, is missing" in refusal
+
+
+def test_a_library_that_links_the_unsplit_one_is_not_loaded(ask, tmp_path):
+    unsplit = StandIn(tmp_path).home / "lib64/libopapi.so"
+    old = library(tmp_path / "old", "int aclnnNegGetWorkspaceSize(void) { return 0; }", unsplit)
+    refusal, unaffected = ask(NEG, EQ, packages=[old])
+    assert "its library links libopapi.so" in refusal
+    assert unaffected is True
+    assert (tmp_path / "violations").read_text() == ""
 
 
 def test_a_custom_library_is_never_called_with_another_signature(ask, copy):
@@ -224,13 +275,10 @@ def test_a_custom_library_is_never_called_with_another_signature(ask, copy):
 
 
 def test_a_built_in_that_a_custom_library_links_is_not_taken_for_its_own(ask, tmp_path):
-    api = tmp_path / "linked/op_api"
-    for name in ("include", "lib"):
-        (api / name).mkdir(parents=True)
-    (api / "include/aclnn_neg.h").write_text(operator("int other", "aclnnNeg"))
-    built_ins = StandIn(tmp_path).home / "lib64/libopapi_math.so"
-    subprocess.run([*LINK, "-Wl,--no-as-needed", built_ins, "-o", api / "lib/libcust_opapi.so"], check=True)
-    refusal, owner = ask(NEG, "catalogue.package('aclnnAdd')", packages=[api.parent])
+    linked = library(tmp_path / "linked", "", StandIn(tmp_path).home / "lib64/libopapi_math.so")
+    (linked / "op_api/include").mkdir()
+    (linked / "op_api/include/aclnn_neg.h").write_text(operator("int other", "aclnnNeg"))
+    refusal, owner = ask(NEG, "catalogue.package('aclnnAdd')", packages=[linked])
     assert "custom package linked does not have this operator" in refusal
     assert owner == ""
 

@@ -9,9 +9,9 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from opfarm_proto.errors import OperatorError
-from opfarm_server.backends.ascend import headers
+from opfarm_server.backends.ascend import elf, headers
 from opfarm_server.backends.ascend.headers import Signature
-from opfarm_server.backends.ascend.install import Package
+from opfarm_server.backends.ascend.install import UNSPLIT, Package
 from opfarm_server.backends.ascend.signatures import PHASE_1
 
 Load = Callable[[Path], ctypes.CDLL]
@@ -23,6 +23,7 @@ class Catalogue:
     """An operator belongs to the first package whose headers or libraries have it, whether or not it works there.
 
     So a signature and a library are always of one package, and a broken custom operator never gives way to a built-in.
+    A package of which nothing can be read may have any operator, so it takes all that no earlier one has.
     """
 
     def __init__(self, packages: list[Package], load: Load) -> None:
@@ -83,7 +84,7 @@ class Catalogue:
 
     def _owner(self, name: str) -> "_Contents":
         *custom, built_in = self._packages
-        return next((each for each in custom if each.declarations(name) or each.exports(name)), built_in)
+        return next((each for each in custom if each.claims(name)), built_in)
 
 
 class _Contents:
@@ -131,13 +132,22 @@ class _Contents:
             raise OperatorError(f"{name}: {' and '.join(signatures)} of {self.title} declare it in different ways")
         return next(iter(signatures.values()))
 
-    def exports(self, name: str) -> bool:
-        return any(_defines(library, each) for library in self._libraries for each in (name + PHASE_1, name))
+    def claims(self, name: str) -> bool:
+        # Packages are asked in order of precedence, and must be loaded in it: the first to define a symbol keeps it.
+        if not self._libraries and self._is_unknown:
+            return True
+        exports = self._linkage.exports if self._linkage else frozenset()
+        return name in exports or name + PHASE_1 in exports or bool(self.declarations(name))
 
     def library(self, name: str) -> ctypes.CDLL:
         for library in self._libraries:
             if _defines(library, name + PHASE_1) and _defines(library, name):
                 return library
+        if self._is_unknown:
+            raise OperatorError(
+                f"{name}: {self.title} may replace this operator, but cannot be read: {self._problem}. "
+                "Mend it, or take it off ASCEND_CUSTOM_OPP_PATH and out of vendors/config.ini"
+            )
         if self._problem:
             raise OperatorError(f"{name}: it belongs to {self.title}, which cannot be used: {self._problem}")
         raise OperatorError(f"{name}: {self.title} does not have this operator: no library there has both its phases")
@@ -148,9 +158,32 @@ class _Contents:
             yield self.package.name, f"{self.title} cannot be used: {self._problem}"
         yield from ((path.name, reason) for path, reason in self._unreadable.items())
 
+    @property
+    def _is_unknown(self) -> bool:
+        return self._linkage is None and not self.mentions
+
+    @cached_property
+    def _linkage(self) -> elf.Linkage | None:
+        """Of a custom package's library. None if that cannot be told."""
+        if not self.package.name:
+            return elf.Linkage()
+        (path,) = self.package.libraries
+        try:
+            linkage = elf.read(path)
+        except OSError as error:
+            self._problem = self._problem or f"its library does not load ({error})"
+            has_none = isinstance(error, FileNotFoundError) and path.parents[1].exists()
+            return elf.Linkage() if has_none else None
+        if UNSPLIT in linkage.needs:
+            self._problem = (
+                f"its library links {UNSPLIT}, which must not share a process with libopapi_*.so; "
+                f"rebuild it without, or run `patchelf --remove-needed {UNSPLIT} {path}`"
+            )
+        return linkage
+
     @cached_property
     def _libraries(self) -> list[ctypes.CDLL]:
-        if not self._problem:
+        if self._linkage is not None and not self._problem:
             try:
                 return [self._load(path) for path in self.package.libraries]
             except OSError as error:

@@ -11,8 +11,8 @@ from opfarm_proto.layout import Layout
 from opfarm_server.backends.ascend.binding import Cann
 from opfarm_server.backends.ascend.signatures import Acl, dtype_code
 
-# NCL, NCHW and NCDHW. Convolution-like operators insist on them, and torch_npu gives them to every operator.
-_FORMATS_BY_RANK = {3: 47, 4: 0, 5: 30}
+# Convolution-like operators insist on these, and torch_npu gives them to every operator.
+_FORMATS_BY_RANK = {3: Acl.FORMAT_NCL, 4: Acl.FORMAT_NCHW, 5: Acl.FORMAT_NCDHW}
 _ARRAYS: dict[str, tuple[str, Any]] = {
     "int_array": ("IntArray", ctypes.c_int64),
     "float_array": ("FloatArray", ctypes.c_float),

@@ -39,8 +39,14 @@ class _Doubt(Exception):
 _CPP = Language(tree_sitter_cpp.language())
 _KINDS = {name.removeprefix("const "): kind for kind, name in PARAMETER_TYPES.items()} | {"int": "int32"}
 _MENTION = re.compile(rb"(aclnn\w+)" + PHASE_1.encode() + rb"\b")
-# The grammar takes neither CANN's export macro nor a brace that has an #ifdef to itself.
-_EXPORT = re.compile(r"(?P<kept>^[ \t]*#.*)|\bACLNN_API\b", re.MULTILINE)
+# The grammar takes none of CANN's macros for export and deprecation, no default value in braces, and no brace that has
+# an #ifdef to itself.
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_MARKS = re.compile(
+    r"(?P<directive>^[ \t]*#.*)|\b(?:ACLNN_API|ACL_FUNC_VISIBILITY|ACL_DEPRECATED)\b"
+    rf"|\bACL_DEPRECATED_MESSAGE\s*\((?:\s*{_STRING})+\s*\)|=\s*\{{[\w\s.+-]*\}}(?=\s*[,)])",
+    re.MULTILINE,
+)
 _COMMENTS = r"(?:\s|//[^\n]*\n|/\*(?:(?!\*/).)*\*/)*"
 _BRACE_FOR_CPP = re.compile(
     rf"#[ \t]*if(?:def|[ \t]+defined)?[ \t(]+__cplusplus[ \t)]*?(?P<kept>{_COMMENTS}"
@@ -49,7 +55,7 @@ _BRACE_FOR_CPP = re.compile(
 )
 _GUARD = re.compile(r"#\s*if(?:ndef\s|\s*!\s*defined\b)[\s(]*(?P<macro>\w+)[ \t)]*(?:/[/*]|\r?\n)")
 # The words around a function that change neither its symbol nor how it is called.
-_HARMLESS = {"extern", "noexcept", "__attribute__", "visibility", "deprecated", "nodiscard", "warn_unused_result"}
+_HARMLESS = {"extern", "noexcept", "attribute", "gnu", "visibility", "deprecated", "nodiscard", "warn_unused_result"}
 _BLOCKS = ("linkage_specification", "declaration_list")
 _CONDITIONS = ("preproc_if", "preproc_ifdef", "preproc_else", "preproc_elif", "preproc_elifdef")
 _MACROS = ("preproc_def", "preproc_function_def")
@@ -62,13 +68,15 @@ def mentioned(header: bytes) -> set[str]:
 
 def parse(header: bytes) -> dict[str, Signature | str]:
     """Each operator that the header declares, with its signature or the reason why it is left out."""
-    text, changed = _EXPORT.sub(r"\g<kept>", header.decode("utf-8-sig", errors="replace")), 1
+    source = header.decode("utf-8-sig", errors="replace")
+    text, changed = _MARKS.sub(lambda found: found["directive"] or "\n" * found[0].count("\n"), source), 1
     while changed:
         text, changed = _BRACE_FOR_CPP.subn(r"\g<kept>", text)
     root = Parser(_CPP).parse(text.encode() + b"\n").root_node
     if root.has_error:
-        line = _first_error(root).start_point[0] + 1
-        return dict.fromkeys(_in_code(root), f"line {line} cannot be parsed")
+        line = _first_error(root).start_point[0]
+        quoted = "".join(source.split("\n")[line : line + 1]).strip()[:100]
+        return dict.fromkeys(_in_code(root), f"line {line + 1} cannot be parsed: {quoted}")
     declared: dict[str, list[tuple[Node, bool]]] = {}
     macros = set()
     for node, conditional in _statements(root):
@@ -124,13 +132,17 @@ def _function(name: str, declarations: list[tuple[Node, bool]], macros: set[str]
         result = node.child_by_field_name("type")
         around = (*(child for child in node.children if child not in (result, declarator)), *declarator.children[2:])
         marks = " ".join(_text(child) for child in around if child.type != "comment")
-        if unknown := set(re.findall(r"\w+", re.sub(r'"(?:[^"\\]|\\.)*"', "", marks))) - _HARMLESS:
-            raise _Doubt(f"{name} is marked {min(unknown)}, which may change how it is called")
+        if unknown := [word for word in re.findall(r"\w+", re.sub(_STRING, "", marks)) if not _is_harmless(word)]:
+            raise _Doubt(f"{name} is marked {unknown[0]}, which may change how it is called")
         each = [_parameter(child) for child in parameters.children if child.type not in ("(", ",", ")", "comment")]
         found.append(_Function(_text(result), tuple(pair[0] for pair in each), tuple(pair[1] for pair in each)))
     if len({(each.result, each.types) for each in found}) > 1:
         raise _Doubt(f"{name} is declared in more than one way")
     return found[0]
+
+
+def _is_harmless(word: str) -> bool:
+    return word.removeprefix("__").removesuffix("__") in _HARMLESS
 
 
 def _parameter(node: Node) -> tuple[str, str]:
@@ -145,9 +157,9 @@ def _parameter(node: Node) -> tuple[str, str]:
             name = _text(part)
         elif part.type in ("pointer_declarator", "abstract_pointer_declarator"):
             pending += part.children[::-1]
-        elif part.type not in ("comment", "type_qualifier"):
+        elif part.type not in ("comment", "type_qualifier") and _text(part) != "[[maybe_unused]]":
             spelled += "*" if part.type == "*" else f" {' '.join(_text(part).split())}"
-    return spelled.strip().removeprefix("struct "), name
+    return spelled.strip().removeprefix("struct ").removeprefix("std::"), name
 
 
 def _statements(parent: Node, conditional: bool = False) -> Iterator[tuple[Node, bool]]:

@@ -11,6 +11,7 @@ OLDEST = (8, 5)
 _HOMES = ("/usr/local/Ascend/cann", "/usr/local/Ascend/ascend-toolkit/latest")
 _DRIVER_FILES = ("dev/davinci*", "dev/devmm_svm", "dev/hisi_hdc", "usr/local/Ascend/driver", "etc/ascend_install.info")
 _VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_VISIBLE_DEVICES", "ASCEND_RT_VISIBLE_DEVICES")
+UNSPLIT = "libopapi.so"  # It must never share a process with libopapi_*.so.
 _OPERATOR_ORDER = {"libopapi_math.so": 0, "libopapi_legacy.so": 2}
 
 
@@ -57,7 +58,7 @@ def find() -> Install:
             "install CANN's toolkit and source its set_env.sh"
         )
     operators = sorted(folder.glob("libopapi_*.so"), key=lambda path: (_OPERATOR_ORDER.get(path.name, 1), path.name))
-    if not operators and (folder / "libopapi.so").exists():
+    if not operators and (folder / UNSPLIT).exists():
         raise too_old(home, "it has one libopapi.so, not libopapi_math.so")
     if not operators:
         raise Unavailable(f"CANN has no libopapi_*.so in {folder}; install the operator package for this chip")
@@ -77,7 +78,7 @@ def _custom_packages() -> list[Package]:
     for folder, problem in (*listed, *_vendors(Path(os.environ["ASCEND_OPP_PATH"], "vendors"))):
         api = Path(os.path.abspath(folder), "op_api")
         if not os.access(folder, os.X_OK):
-            problem = "its folder is missing, or closed to this user"
+            problem = f"its folder, {folder}, is missing or closed to this user"
         elif not os.path.lexists(api):
             continue  # It has only kernels or framework plug-ins.
         includes = [api / "include", api / "include/aclnnop"]
@@ -96,12 +97,13 @@ def _vendors(vendors: Path) -> list[tuple[Path, str]]:
         orders = re.findall(r"^[ \t]*load_priority[ \t]*=(.*)", settings, re.MULTILINE)
         names = [name.strip() for order in orders for name in order.split(",") if name.strip()]
         missing = [name for name in names if not os.path.isdir(vendors / name)]
+        listed = [(vendors / name, "") for name in names if name not in missing]
         if len(orders) == 1 and not missing:
-            return [(vendors / name, "") for name in names]
+            return listed
         if len(orders) == 1:  # The name may be a mistyped one of those that are not listed.
             problem = f"vendors/config.ini lists {missing[0]}, which is not installed, and does not list this package"
             others = (folder for folder in _installed(vendors) if folder.name not in names)
-            return [*((vendors / name, "") for name in names), *((folder, problem) for folder in others)]
+            return [*listed, *((folder, problem) for folder in others)]
         problem = f"vendors/config.ini needs one line such as load_priority=a,b, but has {len(orders)}"
     return [(folder, problem) for folder in _installed(vendors)]
 

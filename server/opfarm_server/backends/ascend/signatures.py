@@ -103,7 +103,10 @@ PHASE_2 = Signature(("void*", "uint64_t", "aclOpExecutor*", "aclrtStream"))
 class Acl(IntEnum):
     """CANN's constants, each named as in its headers less the leading ACL_."""
 
+    FORMAT_NCHW = 0
     FORMAT_ND = 2
+    FORMAT_NCDHW = 30
+    FORMAT_NCL = 47
     DDR_MEM = 0
     HBM_MEM = 1
     MEM_MALLOC_HUGE_FIRST = 0
