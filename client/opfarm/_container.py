@@ -73,7 +73,9 @@ def container(
     except ImportError:
         raise Unavailable("running an image needs the docker package; install opfarm with its `docker` extra") from None
     chosen = {"OPFARM_SOC": soc, "OPFARM_BACKEND": backend}
-    variables = {"OPFARM_ALLOW_OPERATORS": setting("allow_operators", None) or "", **(environment or {})}
+    variables = dict(environment or {})
+    if (allowed := setting("allow_operators", None)) is not None:  # Or else the image's own setting stands.
+        variables.setdefault("OPFARM_ALLOW_OPERATORS", allowed)
     variables |= {name: value for name, value in chosen.items() if value}
     with ExitStack() as undo:
         try:
