@@ -6,6 +6,7 @@ import time
 from opfarm_proto.errors import Error, SessionLost
 from opfarm_server import self_test
 from opfarm_server.backends.interface import Backend
+from opfarm_server.operators.comparison import IS_CLOSE
 from opfarm_server.operators.menu import Menu, Policy
 from opfarm_server.session.memory import Budget
 from opfarm_server.session.requests import Session
@@ -93,6 +94,8 @@ class Device:
         try:
             self_test.run(session, self.description.soc)
         except Error as error:
-            self._trouble = error.again("the self-test failed: ")
+            package = self._backend.library.package(IS_CLOSE.name)
+            whose = f", with the {IS_CLOSE.name} of the custom package {package}" if package else ""
+            self._trouble = error.again(f"the self-test failed{whose}: ")
         session.end(None)
         session.drain(_DRAIN_SECONDS)

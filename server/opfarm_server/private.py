@@ -1,5 +1,6 @@
 """The process behind `opfarm.connect()` with no target."""
 
+import faulthandler
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -11,6 +12,7 @@ from opfarm_server.settings import Settings
 
 
 def main() -> None:
+    faulthandler.enable()  # A caller's own operator may crash this process, and no supervisor will say so.
     live(_serve)
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
-import os
-import signal
 import sys
 import threading
 from collections.abc import Sequence
@@ -92,7 +91,7 @@ def unknown_annotation(options: dict):
 
 
 def segfault(whilePlanning: bool, out):
-    os.kill(os.getpid(), signal.SIGSEGV)
+    ctypes.string_at(0)
 
 
 def hangs(sign: str):

@@ -114,6 +114,15 @@ def test_a_scalar_keeps_its_own_dtype(session):
     assert echo(session, scalars=given)["scalars"] == list(expected)
 
 
+@pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2"])
+def test_every_float8_arrives_intact(session, name):
+    array = np.arange(256, dtype="uint8").view(getattr(ml_dtypes, name))
+    received = echo(session, tensor=session.upload(array), scalar=array[0xC5])
+    assert received["scalar"] == scalar(name, float(array[0xC5]))
+    assert received["tensor"]["dtype"] == name
+    np.testing.assert_array_equal(received["tensor"]["values"], array.astype(float))
+
+
 def test_numpy_values_serve_for_plain_ones(session):
     given = {"ints": np.arange(3, dtype="uint8"), "floats": range(2), "bools": np.array([True]), "dtype": np.float16}
     given |= {"flag": np.bool_(True), "single": 0.1, "real": 2**70, "int64": np.int8(-3), "uint64": np.uint64(2**63)}
@@ -152,6 +161,7 @@ REFUSED = [
     ("scalar", 2**64, "more than 64 bits"),
     ("scalars", [None], "member 0: it is missing"),
     ("tensor", np.ones(2), "must be an opfarm.Tensor or None.*session.upload"),
+    ("tensor", 0.5, "CPU reference's number, annotate it"),
     ("tensors", [np.ones(2)], "member 0: .*must be an opfarm.Tensor"),
 ]
 

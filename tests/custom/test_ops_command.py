@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from opfarm_server.pool import listing
+from opfarm_server.settings import Settings
 from pool.farm import opfarm_command
 
 
@@ -53,3 +55,17 @@ def test_with_no_target_it_lists_this_environment_and_shows_text_as_text(tmp_pat
         "aclnnIsLoud",
     ]
     assert r"RuntimeError: \x1b[2J[red]loud[/red] (loud.py, line 1)" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "code", ["import ctypes; ctypes.string_at(0)", pytest.param("while True: pass", marks=pytest.mark.slow)]
+)
+def test_a_plug_in_that_crashes_or_hangs_on_import_is_left_out_alone(tmp_path, register, monkeypatch, code):
+    (tmp_path / "fatal.py").write_text(code)
+    (tmp_path / "sound.py").write_text("def reference(out): ...")
+    register(tmp_path, "mixed", {"aclnnA": "fatal:a", "aclnnB": "sound:reference", "aclnnC": "fatal:c"})
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(listing, "IMPORT_SECONDS", 3)
+    listed = listing.Listing(Settings("127.0.0.1:0")).get("a2")
+    assert {"aclnnB", "aclnnIsClose"} <= {each.name for each in listed.operators}
+    assert [each.name for each in listed.left_out if "importing fatal ends" in each.reason] == ["aclnnA", "aclnnC"]

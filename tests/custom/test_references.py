@@ -1,5 +1,6 @@
 """CPU references, as plug-ins."""
 
+import re
 import warnings
 
 import pytest
@@ -83,3 +84,10 @@ def test_a_private_server_can_be_held_to_a_farms_patterns(kind, plugins, monkeyp
         session.run("aclnnReverse", x, x)
         with pytest.raises(opfarm.OperatorError, match="not allowed"):
             session.run("aclnnNeg", x, x)
+
+
+def test_a_reference_that_crashes_a_private_server_is_named(kind, plugins, monkeypatch, capfd):
+    monkeypatch.syspath_prepend(plugins)
+    with pytest.raises(opfarm.SessionLost), opfarm.connect(exclusive=True) as session:
+        session.run("aclnnSegfault", False, None)
+    assert re.search(r'probe_references.py", line \d+ in segfault', capfd.readouterr().err)

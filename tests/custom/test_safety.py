@@ -1,5 +1,11 @@
 """Who may call an operator that opfarm does not know, and what such an operator can cost others."""
 
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import grpc
 import numpy as np
 import pytest
@@ -7,8 +13,9 @@ import pytest
 import opfarm
 from opfarm_proto.v1 import pool_pb2, runtime_pb2_grpc
 from opfarm_proto.v1 import runtime_pb2 as pb
-from pool.farm import opfarm_command
+from pool.farm import Farm, opfarm_command, works
 from servers import PATIENCE, until
+from standin import StandIn, build_package, package
 
 on_the_card = pytest.mark.parametrize("kind", ["card"])
 SECRET = 0x5E
@@ -84,6 +91,34 @@ def test_cached_memory_holds_nothing_of_an_earlier_session(farm):
         assert farm.device(0).worker_pid == worker
 
 
+# No operator of the stand-in's can reach pinned memory, so this looks from inside the process.
+PINNED = """
+import ctypes
+from opfarm_server.backends.ascend.backend import AscendBackend
+from opfarm_server.operators.declaration import Call
+
+backend = AscendBackend(0, 0, 0, wipes=True)
+backend.free(backend.allocate(1, None))
+block = backend._card.pinned.take(4096)
+ctypes.memset(block.address, 1, block.size)
+backend._card.pinned.give_back(block)
+backend.forget()
+print(sum(ctypes.string_at(*block)))
+call = Call(backend.library.find("aclnnNeg"), "a2")
+for parameter in call.operator.parameters:
+    call.bind(parameter, None)
+try:
+    backend.plan(call, False)
+except Exception as error:
+    print(error.status, sum(ctypes.string_at(*block)))
+"""
+
+
+def test_pinned_memory_is_wiped_before_such_an_operator_sees_its_arguments(tmp_path):
+    printed = subprocess.check_output([sys.executable, "-c", PINNED], env=os.environ | StandIn(tmp_path).env)
+    assert printed.split() == [b"4096", b"161001", b"0"]
+
+
 @on_the_card
 def test_the_next_session_gets_a_new_worker_only_after_such_an_operator(farm):
     workers = []
@@ -128,3 +163,43 @@ def test_a_reference_that_hangs_does_not_keep_the_device(farm, tmp_path):
         until((tmp_path / "began").exists)
     with farm.connect(wait=PATIENCE) as session:
         assert session.eq(1, 1)
+
+
+@pytest.mark.slow
+@on_the_card
+def test_a_killed_job_whose_operator_is_stuck_in_its_first_phase_does_not_keep_the_card(farm, tmp_path):
+    job = "import opfarm, sys; opfarm.connect(sys.argv[1], exclusive=True).run('aclnnStall', sys.argv[2])"
+    with subprocess.Popen([sys.executable, "-c", job, farm.address, tmp_path / "began"]) as process:
+        try:
+            until((tmp_path / "began").exists)
+        finally:
+            process.kill()
+    with farm.connect(wait=PATIENCE) as session:
+        assert works(session)
+    assert not farm.events("quarantine")
+
+
+@pytest.mark.slow
+def test_the_time_limit_holds_in_the_first_phase_too(tmp_path):
+    cann = StandIn(tmp_path, packages=[package("probes")])
+    with Farm("0", "--allow-operators", "aclnnStall", "--op-timeout", 1, cann=cann) as farm:
+        with pytest.raises(opfarm.KernelTimeout), farm.connect(exclusive=True) as session:
+            session.run("aclnnStall", str(tmp_path / "began"))
+        with farm.connect(wait=PATIENCE) as session:
+            assert works(session)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("has_header", "cause"), [(True, "aclnnIsClose gave a wrong answer"), (False, "no header that declares it")]
+)
+def test_a_custom_is_close_that_is_wrong_or_refused_keeps_the_card_out_of_service(tmp_path, has_header, cause):
+    sources = [Path(__file__).with_name(f"always_close.{suffix}") for suffix in ("cpp", "h")]
+    lax = shutil.copytree(build_package("lax", *sources), tmp_path / "lax")
+    if not has_header:
+        (lax / "op_api/include/always_close.h").unlink()
+    environment = StandIn(tmp_path, packages=[lax]).env
+    done = opfarm_command("serve", "--backend", "ascend", "--listen", "127.0.0.1:0", **environment)
+    assert done.returncode != 0
+    assert "with the aclnnIsClose of the custom package lax" in done.stderr
+    assert cause in done.stderr

@@ -12,7 +12,7 @@ from opfarm_server.backends.ascend.library import HeaderLibrary
 from opfarm_server.backends.cpu import CpuBackend
 from opfarm_server.backends.deadlines import Deadlines
 from opfarm_server.backends.interface import Backend
-from opfarm_server.backends.references import References
+from opfarm_server.backends.references import Load, References
 from opfarm_server.operators.menu import Library
 from opfarm_server.settings import Settings
 
@@ -31,9 +31,9 @@ def choose(backend: str) -> tuple[str, str]:
     return "cpu", ""
 
 
-def open_library(settings: Settings) -> Library:
+def open_library(settings: Settings, load_reference: Load) -> Library:
     """The back end's library alone, for which no device is opened."""
-    return References(Deadlines(0)) if settings.backend == "cpu" else HeaderLibrary(Cann(find()))
+    return References(Deadlines(0), load_reference) if settings.backend == "cpu" else HeaderLibrary(Cann(find()))
 
 
 def open_backend(settings: Settings, index: int) -> Backend:

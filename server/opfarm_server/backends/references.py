@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 GROUP = "opfarm.references"
+Load = Callable[["EntryPoint"], Any]
 
 _KINDS: dict[object, str] = {
     inspect.Parameter.empty: "tensor",
@@ -54,8 +55,9 @@ class References:
 
     runs_code = True
 
-    def __init__(self, deadlines: Deadlines) -> None:
+    def __init__(self, deadlines: Deadlines, load: Load = lambda claim: claim.load()) -> None:
         self._deadlines = deadlines
+        self._load = load
 
     def names(self) -> Collection[str]:
         return self._claims.keys() - OPERATORS.keys()
@@ -68,7 +70,7 @@ class References:
             raise OperatorError(f"{name} has a CPU reference in each of {self._claimants(name)}; uninstall all but one")
         try:
             with self._deadlines.watching():
-                function = claim.load()
+                function = self._load(claim)
             return from_signature(name, _parameters(function), function)
         except (Exception, SystemExit) as error:
             cause = error.message if isinstance(error, OperatorError) else describe(error)

@@ -10,7 +10,8 @@ namespace standin {
 
 inline bool is_complex(Dtype dtype) { return dtype == COMPLEX64 || dtype == COMPLEX128; }
 inline bool is_floating(Dtype dtype) {
-    return dtype == FLOAT16 || dtype == BFLOAT16 || dtype == FLOAT32 || dtype == FLOAT64;
+    return dtype == FLOAT16 || dtype == BFLOAT16 || dtype == FLOAT32 || dtype == FLOAT64 || dtype == FLOAT8_E5M2 ||
+           dtype == FLOAT8_E4M3FN;
 }
 inline bool is_integral(Dtype dtype) { return !is_floating(dtype) && !is_complex(dtype); }
 
@@ -43,6 +44,13 @@ inline double decode_float16(uint16_t bits) {
     return bits >> 15 ? -size : size;
 }
 
+// It has no infinity, and only the highest bit pattern of each sign is a NaN.
+inline double decode_float8_e4m3fn(uint8_t bits) {
+    int exponent = bits >> 3 & 15, fraction = bits & 7;
+    double size = (bits & 127) == 127 ? NAN : std::ldexp(exponent ? 8 + fraction : 2 * fraction, exponent - 10);
+    return bits >> 7 ? -size : size;
+}
+
 // To nearest, ties to even, in a format with `digits` significant bits whose smallest step is 2^finest.
 inline double round_to(double value, int digits, int finest, double largest) {
     if (!std::isfinite(value) || value == 0) return value;
@@ -63,6 +71,8 @@ inline Value load(const char* at, Dtype dtype) {
         case UINT32: return {read_as<uint32_t>(at)};
         case INT64: return {read_as<int64_t>(at)};
         case UINT64: return {read_as<uint64_t>(at)};
+        case FLOAT8_E4M3FN: return {0, decode_float8_e4m3fn(*at)};
+        case FLOAT8_E5M2: return {0, decode_float16(read_as<uint8_t>(at) << 8)};
         case FLOAT16: return {0, decode_float16(read_as<uint16_t>(at))};
         case BFLOAT16: return {0, float_from_bits(uint32_t(read_as<uint16_t>(at)) << 16)};
         case FLOAT32: return {0, read_as<float>(at)};

@@ -41,6 +41,10 @@ ACLNN_API aclnnStatus aclnnSegfaultGetWorkspaceSize(
     bool whilePlanning, aclTensor* out, uint64_t* workspaceSize, aclOpExecutor** executor);
 ACLNN_API aclnnStatus aclnnSegfault(void* workspace, uint64_t size, aclOpExecutor* executor, aclrtStream stream);
 
+// Makes the file `sign`, and then never leaves its first phase.
+ACLNN_API aclnnStatus aclnnStallGetWorkspaceSize(const char* sign, uint64_t* workspaceSize, aclOpExecutor** executor);
+ACLNN_API aclnnStatus aclnnStall(void* workspace, uint64_t size, aclOpExecutor* executor, aclrtStream stream);
+
 // Has the name of a built-in, but gives 1000 - self.
 ACLNN_API aclnnStatus aclnnNegGetWorkspaceSize(
     const aclTensor* self, aclTensor* out, uint64_t* workspaceSize, aclOpExecutor** executor);

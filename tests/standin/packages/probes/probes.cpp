@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "aclnn_callback.h"
 #include "aclnn_probes.h"
 #include "custom.h"
@@ -47,6 +49,11 @@ Plan segfault(bool while_planning, const Argument& out) {
     return {{}, {out.tensor}, [](auto&, bool) { crash(); }};
 }
 
+Plan stall(const char* sign) {
+    fclose(fopen(sign, "w"));
+    for (;;) pause();
+}
+
 }  // namespace
 
 CUSTOM_OPERATOR(aclnnScaleShift, (const aclTensor* x, const aclTensor* scale, const aclTensor* shift, aclTensor* out),
@@ -66,6 +73,8 @@ CUSTOM_OPERATOR(aclnnReverse, (const aclTensor* x, aclTensor* out),
 CUSTOM_OPERATOR(aclnnPeekWorkspace, (aclTensor* out), peek_workspace(vector_argument("out", out, UINT8)))
 
 CUSTOM_OPERATOR(aclnnSegfault, (bool while_planning, aclTensor* out), segfault(while_planning, argument("out", out)))
+
+CUSTOM_OPERATOR(aclnnStall, (const char* sign), stall(sign))
 
 CUSTOM_OPERATOR(aclnnNeg, (const aclTensor* self, aclTensor* out),
                 map_floats({argument("self", self)}, {argument("out", out)},
