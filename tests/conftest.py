@@ -1,13 +1,20 @@
-"""`server` and `session` run a test on every back end. Fixtures with `cpu` in their name are for the CPU alone."""
+"""`server` and `session` run a test on every back end. Fixtures with `cpu` in their name are for the CPU alone.
+
+`server` comes with every transport, though most of the pairs are slow tests. A test or module to which the transport
+matters uses the fixture `transport`, and so gets all three in the quick tests too.
+"""
 
 import contextlib
 import functools
+import inspect
+import itertools
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from servers import MEMORY, ServerProcess, on_a_standin, until
+from rigged import RiggedServer
+from servers import MEMORY, TRANSPORTS, ServerProcess, on_a_standin, until
 
 for name in [name for name in os.environ if name.startswith(("OPFARM_", "ASCEND_"))]:
     del os.environ[name]
@@ -19,6 +26,23 @@ settings.load_profile("seeded")
 
 # Each back end, with the fixture that gives its server. The tests that they share expect an a2.
 BACKENDS = {"cpu": "cpu_server", "standin": "standin_server"}
+QUICK = {("cpu", "shared-memory"), ("standin", "tcp")}
+QUICK_WHERE_IT_MATTERS = {*QUICK, ("cpu", "grpc")}
+CANN_OBJECTS = ("streams", "events", "tensors", "descriptors", "executors")
+
+
+def pytest_generate_tests(metafunc):
+    if "transport" not in metafunc.fixturenames:
+        return
+    if "server" not in metafunc.fixturenames:
+        metafunc.parametrize("transport", TRANSPORTS, indirect=True)
+        return
+    asked = [name for mark in metafunc.definition.iter_markers("usefixtures") for name in mark.args]
+    asked += inspect.signature(metafunc.function).parameters
+    quick = QUICK_WHERE_IT_MATTERS if "transport" in asked else QUICK
+    pairs = itertools.product(BACKENDS, TRANSPORTS)
+    cases = [pytest.param(*pair, marks=() if pair in quick else pytest.mark.slow) for pair in pairs]
+    metafunc.parametrize(("server", "transport"), cases, indirect=True)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -78,6 +102,17 @@ def disposable_cpu_server():
     server.stop()
 
 
+@pytest.fixture
+def rigged():
+    server = RiggedServer()
+    try:
+        yield server
+        server.backend.gate.set()
+        until(lambda: server.device_memory() == 0)
+    finally:
+        server.close()
+
+
 @pytest.fixture(scope="session")
 def shared_standin(tmp_path_factory):
     with on_a_standin(tmp_path_factory.mktemp("standin"), delay_ms=1) as pair:
@@ -91,16 +126,24 @@ def standin_server(shared_standin):
     before = len(cann.violations())
     with left_clean(server):
         yield server
-    until(lambda: not any(cann.live()[kind] for kind in ("streams", "events", "tensors", "executors")))
+    until(lambda: not any(cann.live()[kind] for kind in CANN_OBJECTS))
     assert cann.violations()[before:] == []
 
 
-@pytest.fixture(params=BACKENDS)
-def server(request):
+@pytest.fixture
+def transport(request, monkeypatch):
+    """That of the sessions opened from here on, in child processes too."""
+    monkeypatch.setenv("OPFARM_TRANSPORT", request.param)
+    return request.param
+
+
+@pytest.fixture
+def server(request, transport):
     return request.getfixturevalue(BACKENDS[request.param])
 
 
 @pytest.fixture
-def session(server):
+def session(server, transport):
     with server.connect() as session:
+        assert session.transport == transport
         yield session

@@ -18,6 +18,7 @@ from standin import StandIn
 PATIENCE = 30  # Seconds. Only a failing test waits this long.
 OPFARM = (sys.executable, "-m", "opfarm")
 MEMORY = 256 << 20
+TRANSPORTS = ("shared-memory", "tcp", "grpc")
 
 
 def until(condition):
@@ -29,7 +30,18 @@ def until(condition):
     return value
 
 
-class ServerProcess:
+class Reachable:
+    address: str
+
+    def connect(self, **options):
+        return opfarm.connect(self.address, **options)
+
+    def device_memory(self):
+        with self.connect() as session:
+            return session.usage().device_memory
+
+
+class ServerProcess(Reachable):
     """`opfarm serve` on a free loopback port."""
 
     def __init__(self, *flags, env=None, prefix=()):
@@ -48,13 +60,6 @@ class ServerProcess:
     @property
     def log(self):
         return self._log.read_text()
-
-    def connect(self, **options):
-        return opfarm.connect(self.address, **options)
-
-    def device_memory(self):
-        with self.connect() as session:
-            return session.usage().device_memory
 
     def stop(self):
         self.process.kill()
@@ -94,6 +99,11 @@ def python(code, *arguments, env=None):
             yield process
         finally:
             process.kill()
+
+
+def regions(pid):
+    """The inodes of the sessions' shared memory that a process has mapped."""
+    return {line.split()[4] for line in Path(f"/proc/{pid}/maps").read_text().splitlines() if "memfd:opfarm" in line}
 
 
 def endless_operands(session):

@@ -21,11 +21,12 @@ import numpy as np
 import psutil
 
 import opfarm
+from servers import TRANSPORTS, regions, until
 
 JOBS, DEVICES = 40, 4
 SECONDS_BETWEEN_KILLS = 1.0
 # From the second quarter of the run to the last: a share of the earlier figure, plus a constant.
-ALLOWED_GROWTH = {"MiB": (0.1, 16), "threads": (0.1, 16), "descriptors": (0.1, 16)}
+ALLOWED_GROWTH = {"MiB": (0.1, 16), "threads": (0.1, 16), "descriptors": (0.1, 16), "shared regions": (0.1, 16)}
 
 
 def job(address, folder, seed):
@@ -43,9 +44,9 @@ def job(address, folder, seed):
 
 
 def one_session(address, folder, dice):
-    exclusive = dice.random() < 0.3
+    exclusive, priority, transport = dice.random() < 0.3, int(dice.random() < 0.1), str(dice.choice(TRANSPORTS))
     with (
-        opfarm.connect(address, exclusive=exclusive, priority=int(dice.random() < 0.1), wait=60) as session,
+        opfarm.connect(address, exclusive=exclusive, priority=priority, wait=60, transport=transport) as session,
         open(folder / f"device-{session.device.index}", "w") as witness,
     ):
         dying = (folder / "killing").exists()
@@ -58,23 +59,24 @@ def one_session(address, folder, dice):
         if exclusive and session.usage().device_memory:
             return "FAILED: an exclusive device had memory in use"
         for _ in range(dice.integers(1, 4)):
-            a, b = dice.integers(0, 3, (2, int(2 ** dice.uniform(0, 17)))).astype("float32")
+            a, b = dice.integers(0, 3, (2, int(2 ** dice.uniform(0, 19)))).astype("float32")
             x = session.upload(a)
             answers = (session.isclose(x, b, rtol=0, atol=1), session.eq(a, b), x.numpy())
             if not all(map(np.array_equal, answers, (abs(a - b) <= 1, a == b, a))):
                 return "FAILED: a wrong answer"
-    return "right"
+    return f"right over {session.transport}"
 
 
 def measure(farm):
     server = psutil.Process(farm.process.pid)
-    with contextlib.suppress(psutil.Error):
+    with contextlib.suppress(psutil.Error, OSError):
         if all(each.state == "ready" for each in farm.status().devices):
             processes = (server, *server.children())
             return {
                 "MiB": sum(each.memory_info().rss for each in processes) >> 20,
                 "threads": sum(each.num_threads() for each in processes),
                 "descriptors": sum(each.num_fds() for each in processes),
+                "shared regions": sum(len(regions(each.pid)) for each in processes),
             }
     return None
 
@@ -122,7 +124,6 @@ def churn(farm, folder, seconds, dice):
 def soak(backend, seconds, folder, seed):
     """Prints its figures, and yields what went wrong."""
     from pool.farm import Farm
-    from servers import until
     from standin import StandIn
 
     cann = StandIn(folder / "cann", devices=DEVICES, delay_ms=1) if backend == "standin" else None
@@ -146,7 +147,7 @@ def soak(backend, seconds, folder, seed):
             left = sum(session.usage().device_memory for session in sessions)
         faults = sum(each.faults for each in farm.status().devices)
         problems = {
-            "too little ran to judge by": not (quarter and tally["right"]),
+            "too little ran to judge by": not (quarter and all(tally[f"right over {each}"] for each in TRANSPORTS)),
             "the log shows an exclusive device shared": farm.double_grants(),
             "jobs met on an exclusive device": tally["met a lock"] > kills.total(),
             "sessions were lost with no kill to explain it": tally["lost to a kill"] > kills["workers"] * JOBS,

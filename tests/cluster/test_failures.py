@@ -150,6 +150,8 @@ def test_a_host_that_is_cut_off_serves_alone_and_rejoins(tmp_path):
         cut_off = hosts.add("--insecure", "--listen", f"{far}:0", "--labels", "side=far", prefix=there)
         united(*mainland, cut_off)
         stranded = mainland[0].connect(exclusive=True, labels={"side": "far"})
+        assert stranded.transport == "tcp"
+        assert works(stranded)
         ip("link set far down", *there)
         united(*mainland)
         until(lambda: following(cut_off) is None)

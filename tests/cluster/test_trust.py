@@ -43,7 +43,7 @@ def test_tokens_and_tls_hold_between_hosts_and_a_token_goes_to_no_host_that_was_
         first, second = add(ours, 0), add(ours, 1)
         united(first, second)
         as_user = {"token": user, "ca": ours[0], "labels": {"n": "1"}}
-        sessions = [first.connect(**as_user) for _ in range(2)]
+        sessions = [first.connect(**as_user, transport=each) for each in ("grpc", "shared-memory")]
         assert all(map(works, sessions))
         assert {event["token"] for event in second.events("grant")} == {"job"}
         with pytest.raises(opfarm.QuotaExceeded, match="has 2 already"):
@@ -68,8 +68,9 @@ def test_tokens_and_tls_hold_between_hosts_and_a_token_goes_to_no_host_that_was_
             first.connect(token=admin, ca=ours[0], labels={"n": "2"}, wait=1)
 
         tokens.revoke(file, "job")
-        with pytest.raises(opfarm.TokenRefused, match="revoked"):
-            until(lambda: not works(sessions[0]))
+        for session in sessions:
+            with pytest.raises(opfarm.TokenRefused, match="revoked"):
+                until(lambda session=session: not works(session))
         assert not any(secret in host.log for host in hosts.all for secret in (user, admin))
 
 

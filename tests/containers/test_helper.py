@@ -18,6 +18,7 @@ def test_a_container_serves_on_loopback_and_is_removed(cpu_image, monkeypatch):
         assert server.target.startswith("127.0.0.1:")
         with server.connect() as session:
             assert (session.device.soc, session.device.memory) == ("950", 1 << 20)
+            assert session.transport == "grpc"
     assert not exists(server.id)
 
 

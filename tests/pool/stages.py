@@ -17,6 +17,7 @@ _FLAT_OUT = 30  # Transfers. Then it eases off, because a freeze takes long to b
 
 def stay_at(stage, session, reached):
     """On the stand-in, executing needs a kernel that has been told to hang."""
+    assert session.transport == os.environ.get("OPFARM_TRANSPORT", "shared-memory")
     data = np.ones(16 << 20, "uint8")
     tensor = session.upload(data)
     if stage == "executing":

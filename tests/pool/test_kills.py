@@ -15,7 +15,7 @@ from standin import StandIn
 
 
 @pytest.mark.parametrize("stage", STAGES)
-def test_a_killed_holders_device_passes_on_empty(farm, stage):
+def test_a_killed_holders_device_passes_on_empty(transport, farm, stage):
     farm.only(0)
     before = farm.device(0)
     with client(farm, stage) as holder:
@@ -27,7 +27,7 @@ def test_a_killed_holders_device_passes_on_empty(farm, stage):
     assert (farm.device(0).worker_pid, farm.device(0).faults) == (before.worker_pid, before.faults)
 
 
-def test_killed_clients_leave_no_memory_or_threads_behind(farm):
+def test_killed_clients_leave_no_memory_or_threads_behind(transport, farm):
     """Descriptors are for the soak: an old gRPC closes a dead client's only when Python next collects garbage."""
     farm.only(1)
     worker = psutil.Process(farm.device(1).worker_pid)
@@ -56,7 +56,7 @@ def test_a_killed_waiter_leaves_the_queue(farm):
     heir.result(PATIENCE).close()
 
 
-def test_a_killed_clients_running_kernel_does_not_reach_the_next_holder(cards):
+def test_a_killed_clients_running_kernel_does_not_reach_the_next_holder(transport, cards):
     cards.only(0)
     faults = cards.device(0).faults
     cards.cann.hang_kernel()
@@ -84,7 +84,7 @@ def fail_with(kind, futures):
     return errors
 
 
-def test_a_killed_worker_fails_only_its_own_sessions_and_is_replaced(farm):
+def test_a_killed_worker_fails_only_its_own_sessions_and_is_replaced(transport, farm):
     farm.only(1)
     with farm.connect() as neighbour, ExitStack() as stack:
         working, waiter = at_every_stage(farm, stack)
@@ -96,7 +96,7 @@ def test_a_killed_worker_fails_only_its_own_sessions_and_is_replaced(farm):
             assert works(session)
 
 
-def test_a_killed_supervisor_takes_its_workers_along_even_a_frozen_one():
+def test_a_killed_supervisor_takes_its_workers_along_even_a_frozen_one(transport):
     with Farm("0-1") as farm, ExitStack() as stack:
         workers = [each.worker_pid for each in farm.status().devices]
         working, waiter = at_every_stage(farm, stack)
@@ -182,7 +182,7 @@ def hung_self_test(farm, stack):
 
 
 @pytest.mark.slow
-def test_whatever_freezes_is_noticed_and_a_busy_client_keeps_its_lease(tmp_path):
+def test_whatever_freezes_is_noticed_and_a_busy_client_keeps_its_lease(transport, tmp_path):
     def play(scenario):
         cann = StandIn(tmp_path / scenario.__name__, devices=4, delay_ms=1)
         with Farm("0-3" if scenario is frozen_clients else "0", cann=cann) as farm, ExitStack() as stack:

@@ -1,25 +1,18 @@
 """What a server listens on, and who gets what through it."""
 
-import contextlib
 import socket
-import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 import pytest
 
 import opfarm
+from networks import Forwarder, off_the_network
 from opfarm_proto.machine import owner_secret_file
-from pool.farm import background, opfarm_command
-from servers import OPFARM, PATIENCE
-
-
-def off_the_network(*command):
-    """Runs in a network namespace that has nothing but its own loopback device."""
-    if subprocess.run(["sh", "-c", "unshare -rn true"], capture_output=True).returncode:
-        pytest.skip("this user cannot make a network namespace")
-    return subprocess.run(["unshare", "-rn", *command], capture_output=True, text=True, timeout=PATIENCE)
+from pool.farm import opfarm_command
+from servers import OPFARM
 
 
 @pytest.mark.parametrize("flags", ["--listen 0.0.0.0:0 --tokens x", "--listen 127.0.0.1:0 --metrics 0.0.0.0:0"])
@@ -69,34 +62,22 @@ def test_a_taken_port_is_an_error(flags):
     assert (result.returncode, f"127.0.0.1:{port}" in result.stderr) == (3, True)
 
 
-@contextlib.contextmanager
-def forwarded(address):
-    """The pool's port alone, at an address where its workers do not listen."""
-
-    def pump(source, sink):
-        with contextlib.suppress(OSError), source:
-            while data := source.recv(1 << 20):
-                sink.sendall(data)
-            sink.shutdown(socket.SHUT_WR)
-
-    def accept():
-        while True:
-            near, far = listener.accept()[0], socket.create_connection(address.split(":"))
-            background(pump, near, far)
-            background(pump, far, near)
-
-    with socket.create_server(("127.0.0.2", 0)) as listener:
-        background(accept)
-        yield f"127.0.0.2:{listener.getsockname()[1]}"
-        listener.shutdown(socket.SHUT_RDWR)
-
-
 def test_four_devices_work_through_one_forwarded_port(farm):
-    with forwarded(farm.address) as address, ExitStack() as stack:
-        sessions = [stack.enter_context(opfarm.connect(address, exclusive=True)) for _ in range(4)]
+    with Forwarder(farm.address) as forwarder, ExitStack() as stack:
+        connect = partial(opfarm.connect, forwarder.address, exclusive=True, transport="grpc")
+        sessions = [stack.enter_context(connect()) for _ in range(4)]
         assert [session.device.index for session in sessions] == [0, 1, 2, 3]
         for index, session in enumerate(sessions):
             data = np.arange(2 << 20, dtype="int32") + index
             assert np.array_equal(session.upload(data).numpy(), data)
             with pytest.raises(opfarm.OperatorError):
                 session.eq([1, 2], [1, 2, 3])
+        assert min(forwarder.sent, forwarder.received) > 4 * data.nbytes
+
+
+def test_tensors_go_straight_to_a_worker_that_can_be_reached(transport, farm):
+    data = np.arange(1 << 20, dtype="int32")
+    with Forwarder(farm.address, "127.0.0.1") as forwarder, opfarm.connect(forwarder.address) as session:
+        assert session.transport == transport
+        assert np.array_equal(session.upload(data).numpy(), data)
+        assert forwarder.sent + forwarder.received < data.nbytes // 100

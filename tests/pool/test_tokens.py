@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import grpc
+import numpy as np
 import psutil
 import pytest
 from grpc_reflection.v1alpha import reflection_pb2
@@ -15,6 +16,7 @@ import opfarm
 from opfarm_proto import tokens
 from opfarm_proto.v1 import pool_pb2, runtime_pb2, worker_pb2
 from pool.farm import NO_PROXY, Farm, bearer, opfarm_command, works
+from raw import RawSession
 from servers import PATIENCE, until
 
 FORMAT_1 = Path(__file__).with_name("tokens_format_1.json")
@@ -119,7 +121,22 @@ def test_only_an_admins_token_drains_and_evicts(guarded):
     assert not guarded.status().serving
 
 
-def test_a_token_is_added_and_revoked_live_and_is_written_nowhere(guarded):
+@pytest.mark.parametrize(("asked", "got"), [(None, "shared-memory"), ("tcp", "grpc"), ("grpc", "grpc")])
+def test_with_tls_no_tensor_travels_on_a_plain_socket(guarded, asked, got):
+    data = np.arange(200_000, dtype="int32")
+    with guarded.connect(token=USER, transport=asked) as session:
+        assert session.transport == got
+        assert np.array_equal(session.upload(data).numpy(), data)
+
+
+def test_a_server_with_tls_refuses_a_client_that_asks_for_a_plain_socket(guarded):
+    with RawSession(guarded.channel, bearer(USER)) as raw, pytest.raises(grpc.RpcError, match="ABORTED"):
+        raw.invite("tcp")
+
+
+@pytest.mark.parametrize("way", ["shared-memory", "grpc"])
+def test_a_token_is_added_and_revoked_live_and_is_written_nowhere(guarded, monkeypatch, way):
+    monkeypatch.setenv("OPFARM_TRANSPORT", way)
     secret = opfarm_command("token", "add", "new").stdout.strip()
     with guarded.connect(token=secret) as session, guarded.connect(token=USER) as other:
         assert works(session)

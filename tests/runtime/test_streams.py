@@ -1,59 +1,24 @@
 """Order and failure, on a CPU back end whose launches the test holds back or fails."""
 
-import threading
-
 import numpy as np
 import pytest
 
 import opfarm
-from opfarm_server.backends.cpu import CpuBackend
-from opfarm_server.server import Server
-from opfarm_server.settings import Settings
-from servers import MEMORY, PATIENCE, endless_operands, launch, occupy, until
+from servers import endless_operands, launch, occupy, until
 
 EQ = "aclnnEqTensor"
 
 
-class RiggedBackend(CpuBackend):
-    def __init__(self):
-        super().__init__("a2", MEMORY)
-        self.gate = threading.Event()
-        self._rig = None
-
-    def hold_next(self):
-        self._rig = lambda: self.gate.wait(PATIENCE)
-
-    def fail_next(self, cause):
-        def fail():
-            raise RuntimeError(cause)
-
-        self._rig = fail
-
-    def plan(self, call, repeatable):
-        plan = super().plan(call, repeatable)
-        rig, self._rig, run = self._rig, None, plan.run
-        if rig:
-            plan.nbytes = 1 << 40  # A small launch would run on the request's own thread.
-            plan.run = lambda *arguments: (rig(), run(*arguments))
-        return plan
+@pytest.fixture
+def backend(rigged):
+    return rigged.backend
 
 
 @pytest.fixture
-def backend():
-    return RiggedBackend()
-
-
-@pytest.fixture
-def session(backend):
-    server = Server(Settings("127.0.0.1:0"), lambda settings, index: backend)
-    try:
-        with opfarm.connect(server.address) as session:
-            yield session
-            backend.gate.set()
-        with opfarm.connect(server.address) as observer:
-            until(lambda: observer.usage().device_memory == 0)
-    finally:
-        server.close()
+def session(rigged):
+    with rigged.connect() as session:
+        yield session
+        rigged.backend.gate.set()
 
 
 def is_busy(subject):

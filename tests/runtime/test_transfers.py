@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 import opfarm
 from opfarm_proto.layout import Layout
 
+ON_EVERY_TRANSPORT = pytest.mark.usefixtures("transport")
+
 
 def places(layout):
     return [layout.offset + int(np.dot(index, layout.strides)) for index in np.ndindex(layout.shape)]
@@ -19,6 +21,7 @@ def test_boxes_and_merging_keep_the_elements_and_their_order(dimensions, data):
     assert [place for box in layout.boxes(start, stop) for place in places(box)] == places(layout)[start:stop]
 
 
+@ON_EVERY_TRANSPORT
 @pytest.mark.parametrize(
     ("shape", "strides"), [((700_001,), (2,)), ((601, 997), (1, 601)), ((2, 3, 100_003), (1, 2, 7))]
 )
@@ -33,6 +36,7 @@ def test_strided_reads_and_writes_cross_chunk_boundaries(session, shape, strides
     assert np.array_equal(whole.numpy(), host)
 
 
+@ON_EVERY_TRANSPORT
 def test_arrays_larger_than_a_grpc_message_go_through_one_call(session):
     a = np.arange(5_000_001, dtype="int32")
     b = a - a % 2
@@ -67,6 +71,7 @@ def test_the_devices_memory_is_shared_and_never_exceeded(server, session):
     assert session.empty(most, "uint8").shape == (most,)
 
 
+@ON_EVERY_TRANSPORT
 def test_an_upload_past_the_devices_memory_stops_at_the_refusal(session):
     with pytest.raises(opfarm.QuotaExceeded):
         session.upload(np.broadcast_to(np.float32(1), (1 << 40,)))

@@ -5,6 +5,8 @@ import contract
 import opfarm
 import oracle
 
+pytestmark = pytest.mark.usefixtures("transport")
+
 GRID = np.arange(24, dtype="float32").reshape(4, 6)
 LARGE = np.arange(600_000, dtype=">i4").reshape(3, -1)
 

@@ -11,6 +11,8 @@ import pytest
 import opfarm
 from servers import PATIENCE, occupy, python, until
 
+pytestmark = pytest.mark.usefixtures("transport")
+
 WITH_HELPERS = {"PYTHONPATH": str(Path(__file__).parents[1])}
 
 

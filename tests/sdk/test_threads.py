@@ -8,6 +8,8 @@ import pytest
 import opfarm
 from servers import PATIENCE, endless_operands
 
+pytestmark = pytest.mark.usefixtures("transport")
+
 
 def refused_write(session):
     """A tensor that looks like a pass, since the call that should have overwritten it is refused."""
