@@ -30,16 +30,17 @@ def main():
     b[DIFFERENT] = -1
     with opfarm.connect(memory=tensor_bytes) as session:
         (server,) = psutil.Process().children()
-        start = time.perf_counter()
-        mask = session.isclose(a, b)
-        seconds = time.perf_counter() - start
-        peaks = {"client": peak_bytes("self"), "server": peak_bytes(server.pid)}
-    if mask[DIFFERENT].any() or np.count_nonzero(mask) != ELEMENTS - len(DIFFERENT):
-        raise SystemExit("the mask is wrong")
-    print(f"{ELEMENTS:,} float16 pairs gave the right mask in {seconds:.1f} s.\n")
-    print("| Side | Tensors | Peak above them | Target |\n|---|---|---|---|")
-    for side, peak in peaks.items():
-        print(f"| {side} | {tensor_bytes // MIB:,} MiB | {(peak - tensor_bytes) // MIB} MiB | 500 MiB |")
+        print(f"{ELEMENTS:,} float16 pairs. The target for each side is 500 MiB.\n")
+        print("| Inputs | Seconds | Client's peak above its tensors | Server's |\n|---|---|---|---|")
+        for inputs, send, held in (("arrays", np.asarray, 0), ("uploaded first", session.upload, tensor_bytes)):
+            start = time.perf_counter()
+            mask = session.isclose(send(a), send(b))
+            seconds = time.perf_counter() - start
+            if mask[DIFFERENT].any() or np.count_nonzero(mask) != ELEMENTS - len(DIFFERENT):
+                raise SystemExit("the mask is wrong")
+            del mask
+            client, theirs = peak_bytes("self") - tensor_bytes, peak_bytes(server.pid) - held
+            print(f"| {inputs} | {seconds:.1f} | {client // MIB} MiB | {theirs // MIB} MiB |")
 
 
 if __name__ == "__main__":
