@@ -13,6 +13,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from pool.farm import Farm
 from rigged import RiggedServer
 from servers import MEMORY, TRANSPORTS, ServerProcess, on_a_standin, until
 
@@ -100,6 +101,19 @@ def disposable_cpu_server():
     server = ServerProcess("--backend", "cpu")
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="session")
+def shared_farm():
+    with Farm("0-3", "--metrics", "127.0.0.1:0") as farm:
+        yield farm
+
+
+@pytest.fixture
+def farm(shared_farm):
+    """Four virtual devices on the CPU."""
+    with shared_farm.borrowed():
+        yield shared_farm
 
 
 @pytest.fixture

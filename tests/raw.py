@@ -36,7 +36,7 @@ def leading(attachments):
 class RawSession(contextlib.ExitStack):
     def __init__(self, channel, metadata=(), **wanted):
         super().__init__()
-        self._channel = channel
+        self.channel = channel
         self.lease = pool_pb2_grpc.PoolStub(channel).OpenSession(
             pool_pb2.OpenSessionRequest(**wanted), metadata=metadata
         )
@@ -78,7 +78,7 @@ class RawSession(contextlib.ExitStack):
         """All that comes back before the server ends the pipeline."""
         replies = []
         if transport == "grpc":
-            method = self._channel.stream_stream("/opfarm.v1.Runtime/Pipeline")
+            method = self.channel.stream_stream("/opfarm.v1.Runtime/Pipeline")
             call = method(iter(messages), metadata=self.metadata, timeout=PATIENCE)
             with contextlib.suppress(grpc.RpcError):
                 replies.extend(call)
@@ -109,7 +109,7 @@ class _Pipe:
 
 class Frames(_Pipe):
     def __init__(self, connection):
-        self.requests = connection
+        self.requests = self.replies = connection
 
     def send(self, message):
         self.requests.sendall(struct.pack("<I", len(message)) + message)

@@ -5,19 +5,6 @@ from standin import StandIn
 
 
 @pytest.fixture(scope="session")
-def shared_farm():
-    with Farm("0-3", "--metrics", "127.0.0.1:0") as farm:
-        yield farm
-
-
-@pytest.fixture
-def farm(shared_farm):
-    """Four virtual devices on the CPU."""
-    with shared_farm.borrowed():
-        yield shared_farm
-
-
-@pytest.fixture(scope="session")
 def shared_cards(tmp_path_factory):
     cann = StandIn(tmp_path_factory.mktemp("cards"), devices=4, delay_ms=1)
     with Farm("0-1", cann=cann, env={"ASCEND_RT_VISIBLE_DEVICES": "2,3"}) as farm:

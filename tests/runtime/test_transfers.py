@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,8 @@ from hypothesis import strategies as st
 
 import opfarm
 from opfarm_proto.layout import Layout
+from opfarm_server.backends.host_memory import HostMemory
+from servers import launch
 
 ON_EVERY_TRANSPORT = pytest.mark.usefixtures("transport")
 
@@ -53,11 +57,38 @@ def test_a_tensor_that_nothing_wrote_is_neither_read_nor_compared(session):
 
 @pytest.mark.parametrize("size", [100, 100_000, 3 << 20])
 def test_a_buffer_never_shows_another_sessions_bytes(server, session, size):
+    session.upload(0)  # The CPU back end keeps freed blocks only while a session has a stream.
     with server.connect() as other:
         other.upload(np.full(size, 0xAB, "uint8"))
     fresh = session.empty(size, "uint8")
     fresh.as_strided((), ()).copy_(0)
     assert not fresh.numpy().any()
+
+
+def test_a_large_block_is_reused_only_once_nothing_needs_it(rigged):
+    data = np.arange(1 << 20, dtype="int32")
+    with rigged.connect() as session:
+        x, golden, out = session.upload(data), session.upload(data), session.empty(data.shape, "bool")
+        rigged.backend.hold_next()
+        launch(session, session.stream(), "aclnnEqTensor", x, golden, out)
+        x.release()
+        session.upload(-data).release()
+        others = [session.upload(data + shift) for shift in (1, 2)]
+        rigged.backend.gate.set()
+        assert out.numpy().all()
+        assert all(np.array_equal(other.numpy(), data + shift) for shift, other in enumerate(others, 1))
+
+
+def test_the_cpu_keeps_a_quarter_of_its_memory_at_most_and_none_once_it_is_idle():
+    memory = HostMemory(32 << 20)
+    memory.count_users(+1)
+    blocks = [memory.take(4 << 20, zeroed=False) for _ in range(5)]
+    kept = list(map(weakref.ref, blocks))
+    while blocks:
+        memory.give_back(blocks.pop())
+    assert sum(block() is not None for block in kept) == 2
+    memory.count_users(-1)
+    assert all(block() is None for block in kept)
 
 
 def test_the_devices_memory_is_shared_and_never_exceeded(server, session):
@@ -72,9 +103,10 @@ def test_the_devices_memory_is_shared_and_never_exceeded(server, session):
 
 
 @ON_EVERY_TRANSPORT
+@pytest.mark.timeout(20)
 def test_an_upload_past_the_devices_memory_stops_at_the_refusal(session):
     with pytest.raises(opfarm.QuotaExceeded):
-        session.upload(np.broadcast_to(np.float32(1), (1 << 40,)))
+        session.upload(np.broadcast_to(np.float32(1), (1 << 50,)))
     assert session.usage() == opfarm.Usage(0, 0, 0)
 
 
