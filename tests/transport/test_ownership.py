@@ -7,7 +7,7 @@ from opfarm_proto.v1 import runtime_pb2 as pb
 from raw import batch
 from servers import PATIENCE, launch
 
-SIZES = (10, 40_000, 1_000_001, 3_500_001)
+SIZES = (10, 32 << 10, 40_000, 1_000_001, 3_500_001)
 EQ = "aclnnEqTensor"
 
 
