@@ -60,6 +60,8 @@ def copy(turn: Turn, target: pb.TensorRef, source: pb.TensorRef, total: int) -> 
 
 def _copies(turn: Turn, target: pb.TensorRef, total: int) -> Iterator[pb.WriteTensorRequest]:
     for position in range(0, total, COPIED_BYTES):
+        if turn.is_refused:
+            return
         length = min(COPIED_BYTES, total - position)
         request = _chunk(turn, target, position, length, total)
         request.length = length

@@ -41,9 +41,12 @@ class Transfers:
         """A buffer that starts with `data`. Only one that this fills at once is spared the zeroing."""
         layout = dense(tuple(tensor.shape))
         check_chunk(tensor.dtype, layout, 0, len(data), more)
+        # Bytes that lie behind a slow operator must leave room for other uploads.
+        if not stream or self._bytes_in_flight > limits.UPLOAD_BYTES // 2:
+            stream = self._queue.transfers
         buffer = self.zeroed(tensor.dtype, layout) if more else self._memory.allocate(tensor.dtype, layout, None)
         try:
-            self._store(View(buffer, layout), 0, data, more, stream or self._queue.transfers)
+            self._store(View(buffer, layout), 0, data, more, stream)
         except BaseException:
             self._memory.disown((buffer,))
             raise
