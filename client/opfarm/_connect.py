@@ -18,13 +18,13 @@ from opfarm import _channel, _transport
 from opfarm._channel import Route, setting
 from opfarm._lease import Lease, request_for
 from opfarm._link import Link
-from opfarm._pipes import GrpcPipe
+from opfarm._pipes import GrpcPipe, SharedPipe
 from opfarm._private import start_private_server
 from opfarm._queueing import acquire
 from opfarm._results import Device
 from opfarm._session import Session
 from opfarm_proto import wire
-from opfarm_proto.errors import Error, InvalidArgument, SessionLost
+from opfarm_proto.errors import Error, InvalidArgument, SessionLost, Unavailable
 from opfarm_proto.units import parse_size
 from opfarm_proto.v1 import pool_pb2 as pb
 
@@ -118,16 +118,19 @@ def _open(
     connection: _Connection, route: Route, channel: grpc.Channel, lease: Lease, grant: pb.Grant, transport: str
 ) -> Session:
     metadata = (*route.metadata, (wire.SESSION_KEY, grant.session_id))
-    pipe = _transport.outside_grpc(transport, route, channel, metadata) or GrpcPipe(
-        _direct_channel(connection, route, grant) or channel, metadata
-    )
+    found = _transport.outside_grpc(transport, route, channel, metadata)
+    pipe = GrpcPipe(_direct_channel(connection, route, grant) or channel, metadata) if isinstance(found, str) else found
     link = Link(pipe, partial(_explain, lease), lease.close)
     connection.callback(link.close, SessionLost("the session was closed"))
     lease.watch(link.close)
     got = grant.device
     chip, cann_version, host = got.chip or None, got.cann_version or None, got.host or None
     device = Device(got.backend, got.soc, got.index, chip, cann_version, got.memory, host, dict(got.labels))
-    return Session(link, device, connection.disconnect)
+    # If the worker has died, its first call says so, which is the better reason.
+    session = Session(link, device, connection.disconnect)
+    if transport == SharedPipe.name != pipe.name:
+        raise Unavailable(f"the transport is {transport}, but no memory can be shared: {found}")
+    return session
 
 
 def _direct_channel(connection: _Connection, route: Route, grant: pb.Grant) -> grpc.Channel | None:

@@ -32,16 +32,15 @@ def chosen(given: str | None) -> str:
     return transport
 
 
-def outside_grpc(transport: str, route: Route, channel: grpc.Channel, metadata: Metadata) -> Pipe | None:
+def outside_grpc(transport: str, route: Route, channel: grpc.Channel, metadata: Metadata) -> Pipe | str:
+    """A pipe, or why there is none."""
     if transport == GrpcPipe.name:
-        return None
+        return "gRPC was asked for"
     try:
         return _open(transport, route, channel, metadata)
     except (Unavailable, OSError) as error:
-        if transport == SharedPipe.name:
-            raise Unavailable(f"the transport is {transport}, but no memory can be shared: {error}") from None
         logger.debug("tensors will travel over gRPC: %s", error)
-        return None
+        return str(error)
 
 
 def _open(transport: str, route: Route, channel: grpc.Channel, metadata: Metadata) -> Pipe:

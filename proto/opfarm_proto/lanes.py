@@ -5,9 +5,10 @@ answers a notice with its number once it has finished with the slot. Neither sid
 """
 
 import contextlib
-import select
+import selectors
 import socket
 import struct
+import sys
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -26,7 +27,11 @@ REGION_BYTES = REVOKED + 1
 # A zero byte, with which no protobuf message starts; the slot; the message's length; the notice's number.
 _NOTICE = struct.Struct("<xBIQ")
 _RECEIPT = struct.Struct("<Q")
-_SLICE_MILLISECONDS = 100  # Another thread may be given Ctrl-C's signal, so the sender looks up now and then.
+_SLICE_SECONDS = 0.1  # Another thread may be given Ctrl-C's signal, so the sender looks up now and then.
+if sys.platform == "linux":
+    _AT_ONCE = int(socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+else:
+    _AT_ONCE = 0
 
 
 def address(name: bytes) -> str:
@@ -46,7 +51,7 @@ class Sender:
     def try_send(self, packet: bytes) -> bool:
         """Send a short message if that takes no waiting."""
         try:
-            self._socket.send(packet, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+            self._socket.send(packet, _AT_ONCE)
         except BlockingIOError:
             return False
         return True
@@ -64,29 +69,29 @@ class Sender:
 
     def _send_packet(self, packet: bytes) -> None:
         while not self.try_send(packet):
-            self._wait(select.POLLOUT)
+            self._wait(selectors.EVENT_WRITE)
 
     def _free_slot(self) -> int:
         """The first, since that is the likeliest to be in a cache."""
         while True:
             with contextlib.suppress(BlockingIOError):
                 while self._finished < self._noticed:
-                    receipt = self._socket.recv(_RECEIPT.size, socket.MSG_DONTWAIT)
+                    receipt = self._socket.recv(_RECEIPT.size, _AT_ONCE)
                     if len(receipt) != _RECEIPT.size:
                         raise ConnectionResetError("the other side has gone")
                     (self._finished,) = _RECEIPT.unpack(receipt)
             for slot, number in enumerate(self._numbers):
                 if number <= self._finished:
                     return slot
-            if not self._wait(select.POLLIN):
+            if not self._wait(selectors.EVENT_READ):
                 # Ctrl-C can lose a notice or a receipt. An empty notice gets a receipt that covers them all.
                 self._noticed = max(self._numbers)
                 self.try_send(_NOTICE.pack(0, 0, self._noticed))
 
     def _wait(self, event: int) -> bool:
-        poll = select.poll()
-        poll.register(self._socket, event)
-        return bool(poll.poll(_SLICE_MILLISECONDS))
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._socket, event)
+            return bool(selector.select(_SLICE_SECONDS))
 
 
 def receive(connection: socket.socket, memory: memoryview) -> Iterator[memoryview]:
@@ -104,4 +109,4 @@ def receive(connection: socket.socket, memory: memoryview) -> Iterator[memoryvie
         if size:
             yield memory[slot * _SLOT_BYTES :][:size]
         with contextlib.suppress(BlockingIOError):
-            connection.send(_RECEIPT.pack(number), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+            connection.send(_RECEIPT.pack(number), _AT_ONCE)
