@@ -1,4 +1,4 @@
-"""float32 IsClose in another process, arrays in and mask out: opfarm on both transports, its peers, and the limits."""
+"""float32 IsClose in another process, arrays in and mask out: opfarm on each transport, its peers, and the limits."""
 
 import contextlib
 import os
@@ -47,10 +47,11 @@ def main() -> None:
     with contextlib.ExitStack() as stack:
         server = ServerProcess("--backend", "cpu")
         stack.callback(server.stop)
-        shared, tcp = (stack.enter_context(server.connect(transport=each)) for each in ("shared-memory", "tcp"))
+        transports = {"shared": "shared-memory", "tcp": "tcp", "grpc": "grpc"}
+        sessions = {name: stack.enter_context(server.connect(transport=each)) for name, each in transports.items()}
+        assert [session.transport for session in sessions.values()] == list(transports.values())
         calls = {
-            "shared": shared.isclose,
-            "tcp": tcp.isclose,
+            **{name: session.isclose for name, session in sessions.items()},
             "Flight": stack.enter_context(arrow_flight()),
             "Flight+malloc": stack.enter_context(arrow_flight(os.environ | MALLOC_REUSE)),
             "PyTorch": stack.enter_context(pytorch_rpc()),
@@ -66,16 +67,17 @@ def main() -> None:
             return medians(contenders, turns=5, calls=max(3, min(200, 32 * MIB // size)), budget=4)
 
         def goals(*wanted: tuple[str, str, float]) -> dict[tuple[str, str], float]:
-            sides = dict.fromkeys(("shared", "tcp", *(ours for ours, _, _ in wanted)))
+            sides = dict.fromkeys((*sessions, *(ours for ours, _, _ in wanted)))
             every = {(ours, peer): 0.0 for ours in sides for peer in ("Flight", "Flight+malloc")}
             return every | {(ours, peer): goal for ours, peer, goal in wanted}
 
         for size in (64 * MIB, 64 * MIB - 300_007):
             a, b = operands(size)
-            with tcp.upload(b) as golden:
-                assert np.array_equal(tcp.isclose(a, golden), np.isclose(a, b))
-                times = measure(size, golden=partial(tcp.isclose, a, golden))
-            wanted = ("shared", "Flight", 4), ("tcp", "Flight", 1.3), ("tcp", "PyTorch", 3), ("golden", "Flight", 2)
+            against = {f"{name}, golden": partial(each.isclose, a, each.upload(b)) for name, each in sessions.items()}
+            assert all(np.array_equal(call(), np.isclose(a, b)) for call in against.values())
+            times = measure(size, **against)
+            wanted = [("shared", "Flight", 4), ("tcp", "Flight", 1.3), ("tcp", "PyTorch", 3)]
+            wanted += [("tcp, golden", "Flight", 2), ("grpc", "Flight", 1.3), ("grpc, golden", "Flight", 2)]
             report(f"2 x {4 * size:,} bytes", times, goals(*wanted))
         for size in (MIB, MIB - 1001, MIB + 1001):
             report(f"2 x {4 * size:,} bytes", measure(size), goals(("shared", "Flight", 3)))
@@ -95,7 +97,7 @@ def main() -> None:
             "1,000 different sizes about 2 x 4,096": range(4 * KIB - CALLS // 2, 4 * KIB + CALLS // 2),
         }.items():
             pairs = [operands(size) for size in sizes]
-            contenders = {"shared": partial(submit, shared, pairs), "tcp": partial(submit, tcp, pairs)}
+            contenders = {name: partial(submit, session, pairs) for name, session in sessions.items()}
             contenders |= {name: partial(in_turn, calls[name], pairs) for name in ("Flight", "Flight+malloc")}
             for name, call in contenders.items():
                 assert all(np.array_equal(got, np.isclose(*pair)) for got, pair in zip(call(), pairs, strict=True)), (
