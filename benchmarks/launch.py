@@ -19,7 +19,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from standin import StandIn
 
 LAUNCHES, TURNS, TARGET_MICROSECONDS = 2000, 7, 100
-OPERATOR = operators.find("aclnnIsClose")
+OPERATOR = operators.OPERATORS["aclnnIsClose"]
 
 
 def tensor(backend, stream, dtype, length):
@@ -46,7 +46,8 @@ def through_the_back_end(backend, stream, call, workspace):
 def bare_phases(backend, call, workspace):
     """The stand-in's own time: both phases on descriptors that exist already, and one synchronise in 256."""
     plan, cann = backend.plan(call, repeatable=False), backend._card.cann
-    (phase_1, phase_2), stream = cann.phases(OPERATOR), cann.make(cann.aclrtCreateStream)
+    phase_1, phase_2 = cann.phases(OPERATOR.name, tuple(parameter.kind for parameter in OPERATOR.parameters))
+    stream = cann.make(cann.aclrtCreateStream)
     size, executor = ctypes.c_uint64(), ctypes.c_void_p()
 
     def run():

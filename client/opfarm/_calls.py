@@ -7,7 +7,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NoReturn, TypeVar, cast
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -96,11 +96,15 @@ class Future(concurrent.futures.Future[T]):
         self._settled = False
         self._gate = threading.Lock()
         self._gate.acquire()
-        super().add_done_callback(lambda future: cast("Future[T]", future)._settle())
+
+    def succeed(self, result: T) -> None:
+        self.set_result(result)
+        self._settle()
 
     def fail(self, error: BaseException, on_seen: Callable[[], None] | None = None) -> None:
         self._on_seen = on_seen
         self.set_exception(error)
+        self._settle()
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a Future is neither true nor false; test its result()")

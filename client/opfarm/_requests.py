@@ -51,7 +51,7 @@ def submit(link: Link, compose: Compose, result: Callable[[Call], T]) -> Future[
             future.fail(call.error)
         else:
             try:
-                future.set_result(result(call))
+                future.succeed(result(call))
             except Exception as error:
                 future.fail(error)
 
