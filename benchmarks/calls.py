@@ -28,6 +28,7 @@ from standin import StandIn
 SIZES = (1_000, 300_000, 12_000_000)
 CLIENTS = 16
 SMALL = 10_000
+FITS_TOGETHER = 30_000_000  # Past this, memory holds the tensors of one column at a time.
 Calls = dict[str, Callable[[], object]]
 
 
@@ -179,22 +180,26 @@ def ways_in(folder: Path) -> Iterator[dict[str, dict[str, Any]]]:
         }
 
 
+def tables(ways: dict[str, dict[str, Any]], size: int) -> None:
+    a = matrix(size)
+    with contextlib.ExitStack() as stack:
+        sessions = {name: stack.enter_context(opfarm.connect(**options)) for name, options in ways.items()}
+        launching = {name: each for name, each in sessions.items() if size <= SMALL or each.device.backend == "cpu"}
+        title = f"float32 {a.shape}"
+        show(title, {name: transfers(each, a) for name, each in sessions.items()})
+        if launching:
+            show(title, {name: operators(each, a) for name, each in launching.items()})
+        if size <= SMALL:
+            connect = {name: partial(opfarm.connect, **options) for name, options in ways.items()}
+            show(title, {name: housekeeping(each, connect[name], a) for name, each in sessions.items()})
+
+
 def main() -> None:
     sizes = list(map(int, sys.argv[1:])) or list(SIZES)
     with tempfile.TemporaryDirectory() as folder, ways_in(Path(folder)) as ways:
         for size in sizes:
-            a = matrix(size)
-            with contextlib.ExitStack() as stack:
-                sessions = {name: stack.enter_context(opfarm.connect(**options)) for name, options in ways.items()}
-                on_cpu = {name: each for name, each in sessions.items() if each.device.backend == "cpu"}
-                title = f"float32 {a.shape}"
-                show(title, {name: transfers(each, a) for name, each in sessions.items()})
-                show(
-                    title, {name: operators(each, a) for name, each in (sessions if size <= SMALL else on_cpu).items()}
-                )
-                if size <= SMALL:
-                    connect = {name: partial(opfarm.connect, **options) for name, options in ways.items()}
-                    show(title, {name: housekeeping(each, connect[name], a) for name, each in sessions.items()})
+            for group in [ways] if size <= FITS_TOGETHER else [{name: options} for name, options in ways.items()]:
+                tables(group, size)
         if not sys.argv[1:]:
             crowds(ways, sizes)
             commands(ways["shared"]["target"])
