@@ -15,6 +15,8 @@ from opfarm_proto.wire import MESSAGE_BYTES
 
 Array = np.ndarray[Any, Any]
 
+_STRIP = 128  # Columns of a transposed array whose memory stays in the cache together.
+
 
 def as_dtype(dtype: Any) -> DType:
     """The dtype that a name, a NumPy dtype or a PyTorch dtype means."""
@@ -131,6 +133,13 @@ def stored(array: Array) -> tuple[Array, Layout | None]:
 def chunks(array: Array, dtype: DType) -> Iterator[Array]:
     """The array's elements as `dtype`, in row-major order, each chunk enough for a message. There is at least one."""
     step = MESSAGE_BYTES // dtype.itemsize
+    if array.size <= step and _is_crossed(array):
+        piece = np.empty(array.shape, dtype)
+        with np.errstate(all="ignore"):
+            for start in range(0, array.shape[-1], _STRIP):
+                piece[..., start : start + _STRIP] = array[..., start : start + _STRIP]
+        yield piece
+        return
     if array.size <= step and array.dtype == dtype:
         yield array
         return
@@ -144,6 +153,11 @@ def chunks(array: Array, dtype: DType) -> Iterator[Array]:
     rows = step // (array.size // len(array))
     for start in range(0, len(array), rows or 1):
         yield from chunks(array[start : start + rows] if rows else array[start], dtype)
+
+
+def _is_crossed(array: Array) -> bool:
+    """Whether it has many long rows, each of which would touch a new cache line for every element."""
+    return array.ndim > 1 and min(array.shape[-2:]) > 1 and array.shape[-1] > 8 * _STRIP and array.strides[-1] >= 64
 
 
 def _from_literal(value: Any, dtype: Any = None) -> Array:

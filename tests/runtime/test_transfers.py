@@ -48,6 +48,12 @@ def test_arrays_larger_than_a_grpc_message_go_through_one_call(session):
     assert session.usage() == opfarm.Usage(0, 0, 0)
 
 
+def test_a_wide_transposed_array_is_uploaded_in_row_major_order(cpu_session):
+    array = np.arange(1301 * 700, dtype=">i4").reshape(1301, 700).T
+    assert np.array_equal(cpu_session.upload(array).numpy(), array)
+    assert np.array_equal(cpu_session.upload(array, "float64").numpy(), array)
+
+
 def test_a_tensor_that_nothing_wrote_is_neither_read_nor_compared(session):
     blank = session.empty(4, "float32")
     for use in (blank.numpy, lambda: session.eq(blank, 0), lambda: session.precision_compare(blank, blank)):
