@@ -31,7 +31,8 @@ from opfarm_proto.errors import (
 _LAZY = {
     "opfarm._connect": ("connect",),
     "opfarm._container": ("Container", "container"),
-    "opfarm._handles": ("Event", "Executor", "Stream", "Tensor"),
+    "opfarm._handles": ("Executor", "Tensor"),
+    "opfarm._streams": ("Event", "Stream"),
     "opfarm._results": ("Device", "OperatorInfo", "ParameterInfo", "Usage", "Verdict"),
     "opfarm._session": ("Session",),
     "opfarm_proto.comparison.report": ("Element", "Report"),
@@ -40,9 +41,10 @@ _LAZY = {
 if _typing.TYPE_CHECKING:
     from opfarm._connect import connect
     from opfarm._container import Container, container
-    from opfarm._handles import Event, Executor, Stream, Tensor
+    from opfarm._handles import Executor, Tensor
     from opfarm._results import Device, OperatorInfo, ParameterInfo, Usage, Verdict
     from opfarm._session import Session
+    from opfarm._streams import Event, Stream
     from opfarm_proto.comparison.report import Element, Report
 else:
 

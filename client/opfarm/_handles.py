@@ -1,8 +1,7 @@
-"""Tensors, streams, events and executors: things on the server, which are released when they are collected."""
+"""Tensors, executors and other things on the server, which are released when they are collected."""
 
 from __future__ import annotations
 
-import numbers
 import operator
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
@@ -16,7 +15,7 @@ from opfarm._requests import ask, post
 from opfarm_proto import dtypes
 from opfarm_proto.attachments import LARGE
 from opfarm_proto.dtypes import DType
-from opfarm_proto.errors import InvalidArgument, InvalidHandle, WaitTimeout
+from opfarm_proto.errors import InvalidArgument, InvalidHandle
 from opfarm_proto.layout import Layout, Shape, dense, strided
 from opfarm_proto.v1 import runtime_pb2 as pb
 from opfarm_proto.wire import CHUNK_BYTES
@@ -26,9 +25,6 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound="Resource")
 V = TypeVar("V", bound="Tensor | Array")
-
-# How long past its timeout a synchronise waits to hear whether the work had in fact finished.
-_POLL_SECONDS = 1.0
 
 
 class Claim:
@@ -220,73 +216,6 @@ def send_temporary(turn: Turn, array: Array) -> Tensor:
     if core.nbytes > LARGE:
         turn.flush()
     return Tensor(_Loan(turn.link, handle), dtype, layout or dense(array.shape), core.size if layout else None)
-
-
-def synchronize(link: Link, handle: int, timeout: float | None) -> None:
-    def wait(poll: bool, seconds: float | None) -> bool:
-        def compose(turn: Turn) -> None:
-            turn.request().synchronize.CopyFrom(pb.SynchronizeRequest(handle=handle, poll=poll))
-            turn.named.append(handle)
-
-        try:
-            return bool(ask(link, compose, seconds, everything=not handle)[0].answer.finished)
-        except WaitTimeout:
-            return False
-
-    if timeout is not None and not (isinstance(timeout, numbers.Real) and float(timeout) >= 0):
-        raise InvalidArgument(f"a timeout must be 0 or more seconds, not {timeout!r}")
-    if not (timeout != 0 and wait(False, timeout)) and not wait(True, _POLL_SECONDS):
-        raise WaitTimeout(f"the work has not finished after {timeout} s; it goes on")
-
-
-class Event(Resource):
-    """A point in a stream's work."""
-
-    def synchronize(self, timeout: float | None = None) -> None:
-        """Wait for the work that was queued before the event was recorded."""
-        synchronize(self._link, self._held().handle, timeout)
-
-    def elapsed_time(self, end: Event) -> float:
-        """The device's milliseconds from this event to a later one of the same stream. It waits for that one."""
-        link = self._link
-
-        def compose(turn: Turn) -> None:
-            request = turn.request().elapsed_time
-            request.start, request.end = self._held().handle, handle_of(end, Event, link)
-            turn.named += (request.start, request.end)
-
-        return float(ask(link, compose)[0].answer.milliseconds)
-
-
-class Stream(Resource):
-    """A queue of work that runs in order."""
-
-    def synchronize(self, timeout: float | None = None) -> None:
-        """Wait for all the work queued so far, and raise its first failure. Past the timeout, raise WaitTimeout."""
-        synchronize(self._link, self._held().handle, timeout)
-
-    def record(self) -> Event:
-        """An event that completes when the work queued so far has finished."""
-        claim = self._held()
-
-        def compose(turn: Turn) -> None:
-            request = turn.request().record_event
-            request.handle, request.stream = turn.new_handle(), claim.handle
-            turn.named.append(claim.handle)
-            turn.written.append(request.handle)
-
-        return Event(Claim(claim.session, claim.link, post(claim.link, compose).made[0]))
-
-    def wait(self, event: Event) -> None:
-        """Make later work on this stream wait for the event. The call itself does not wait."""
-        claim = self._held()
-
-        def compose(turn: Turn) -> None:
-            request = turn.request().wait_event
-            request.stream, request.event = claim.handle, handle_of(event, Event, claim.link)
-            turn.touch((request.stream, request.event))
-
-        post(claim.link, compose)
 
 
 class Executor(Resource):

@@ -12,12 +12,10 @@ from opfarm._calls import Call
 from opfarm._handles import (
     Claim,
     Executor,
-    Stream,
     Tensor,
     handle_of,
     integers,
     refer,
-    synchronize,
 )
 from opfarm._link import Link, Turn
 from opfarm._operators import Operators, in_order
@@ -25,6 +23,7 @@ from opfarm._requests import Compose, ask, post, submit
 from opfarm._results import Device, OperatorInfo, Usage, Verdict
 from opfarm._runs import Runs
 from opfarm._shortcuts import PRECISION_COMPARE, Shortcuts
+from opfarm._streams import Stream, synchronize
 from opfarm_proto import dtypes
 from opfarm_proto.comparison import rules
 from opfarm_proto.comparison.report import Report

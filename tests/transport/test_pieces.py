@@ -154,3 +154,11 @@ def test_a_large_call_is_refused_as_a_small_one_is(carried):
         with pytest.raises(error):
             call()
         assert carried.eq(large, 1).all()
+
+
+def test_the_refusal_of_a_first_piece_stops_the_rest(carried, monkeypatch):
+    flushes, flush = [], Turn.flush
+    monkeypatch.setattr(Turn, "flush", lambda turn: (flush(turn), flushes.append(until(lambda: turn.is_refused))))
+    with pytest.raises(opfarm.OperatorError, match="same dtype"):
+        carried.isclose(np.ones(4 * MIB, "float32"), np.ones(4 * MIB, "int32"))
+    assert len(flushes) == 1

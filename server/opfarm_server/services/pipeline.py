@@ -56,6 +56,8 @@ class Pipeline:
             answer = self._session.handle(name, getattr(request, name), self._flush_soon, own)
         except Exception as exception:
             self._outgoing.add(to, wire.to_message(as_error(exception)))
+            if request.patient:  # Or the caller would send all the rest in vain.
+                self._outgoing.flush()
             return
         if isinstance(answer, ReadyAnswer) and answer and to.form and not to.quiet:
             self._outgoing.attach(to, answer[0], last=True)
