@@ -1,4 +1,4 @@
-"""The four operators through a real gRPC server. With OPFARM_TARGET unset, that is a private one on the CPU."""
+"""Four operators through a real gRPC server. With OPFARM_TARGET unset, that is a private one on the CPU."""
 
 import time
 

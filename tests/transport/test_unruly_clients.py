@@ -87,18 +87,18 @@ def test_a_region_that_changes_under_the_server_does_it_no_harm(cpu_server, raw,
         NOTICE.pack(SLOTS, 8, 1),
         NOTICE.pack(SLOTS - 1, SLOT + 1, 1),
         NOTICE.pack(0, 2**32 - 1, 1),
-        NOTICE.pack(0, 8, 1),  # The slot holds only zeros.
+        NOTICE.pack(0, 8, 1),  # The slot holds no batch.
         NOTICE.pack(0, 0, 1) + b"x",
         b"\0",
         USAGE * (PACKET // len(USAGE) + 1),
         b"\xff" * 100,
     ],
-    ids=["no such slot", "past its slot", "huge", "empty slot", "long", "short", "oversized packet", "no batch"],
+    ids=["no such slot", "past its slot", "huge", "garbage in its slot", "long", "short", "oversized packet", "no batch"],
 )
 def test_a_bad_notice_or_packet_ends_the_pipeline(raw, packet):
     pipe = raw.join("shared-memory")
     assert still_answers(pipe)
-    pipe.memory[:8] = bytes(8)
+    pipe.memory[:8] = b"\xff" * 8
     pipe.requests.send(packet)
     assert pipe.receive() is None
 

@@ -23,7 +23,10 @@ def serve(
     context: Context,
     backend: Annotated[str, _option("backend", "NAME", "auto, cpu or ascend.")] = "auto",
     soc: Annotated[
-        str | None, _option("soc", "NAME", "The chip family to emulate: 950, a3, a2 (the default), 910, 310p or 310b.")
+        str | None,
+        _option(
+            "soc", "NAME", "The chip family to emulate (a2), or that a card must be: 950, a3, a2, 910, 310p, 310b."
+        ),
     ] = None,
     listen: Annotated[str, _option("listen", "HOST:PORT", "Port 0 takes any free one.")] = f"127.0.0.1:{DEFAULT_PORT}",
     devices: Annotated[
@@ -52,7 +55,11 @@ def serve(
     ] = 600,
     allow_operators: Annotated[
         str | None,
-        _option("allow-operators", "PATTERNS", "Others that exclusive sessions may call, such as 'aclnnAdd,aclnnMy*'."),
+        _option(
+            "allow-operators",
+            "PATTERNS",
+            "Operators beyond opfarm's own that exclusive sessions may call, such as 'aclnnMy*'.",
+        ),
     ] = None,
     labels: Annotated[
         str | None, _option("labels", "LIST", "What callers may ask for, such as rack=7,team=nlp.")

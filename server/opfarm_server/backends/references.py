@@ -92,7 +92,7 @@ class References:
         return (
             "On the CPU back end, any other operator needs a reference: beside the server, install a package whose "
             f'pyproject.toml has {name} = "module:function" under [project.entry-points."{GROUP}"]. '
-            "See docs/custom-operators.md"
+            "The function takes the header's parameters, with NumPy arrays for tensors, and writes to its outputs"
         )
 
     def _claimants(self, name: str) -> str:

@@ -99,7 +99,8 @@ def _offered(devices: Sequence[Offer], with_labels: bool) -> str:
         for device in devices
     }
     largest = max(device.memory for device in devices)
-    return f"this pool has {len(devices)} ({'; '.join(sorted(kinds)[:_KINDS_SHOWN])}), of up to {largest:,} bytes"
+    count = f"{len(devices)} device{'s' * (len(devices) > 1)}"
+    return f"this pool has {count} ({'; '.join(sorted(kinds)[:_KINDS_SHOWN])}), of up to {largest:,} bytes"
 
 
 def _spelt(labels: frozenset[tuple[str, str]]) -> str:
