@@ -93,7 +93,7 @@ def test_a_region_that_changes_under_the_server_does_it_no_harm(cpu_server, raw,
         USAGE * (PACKET // len(USAGE) + 1),
         b"\xff" * 100,
     ],
-    ids=["no such slot", "past its slot", "huge", "garbage in its slot", "long", "short", "oversized packet", "no batch"],
+    ids=["no such slot", "past its slot", "huge", "garbage", "long", "short", "oversized packet", "no batch"],
 )
 def test_a_bad_notice_or_packet_ends_the_pipeline(raw, packet):
     pipe = raw.join("shared-memory")
