@@ -64,6 +64,7 @@ def test_the_demo_shows_all_four_operators():
     ("page", "index", "shown"),
     [("server.md", 0, "[ True False]"), ("pool.md", 0, "my cards: 0,1"), ("pool.md", 1, "Revoked the token")],
 )
+@pytest.mark.slow
 def test_a_pages_commands_start_a_server_and_use_it(tmp_path, page, index, shown):
     script = blocks(ROOT / "docs" / page, "sh")[index].replace(DEFAULT_ADDRESS, free_address())
     (tmp_path / "examples").symlink_to(ROOT / "examples")

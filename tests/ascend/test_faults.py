@@ -174,6 +174,7 @@ def test_a_difference_that_also_fails_the_stream_is_a_verdict_and_a_real_fault_i
         *((status, opfarm.KernelTimeout) for status in (507014, 507017, 507034)),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_of_the_card_or_a_timeout_is_told_as_such(own_standin, status, cls):
     cann, server = own_standin()
     with server.connect() as session:

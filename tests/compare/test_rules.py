@@ -241,6 +241,7 @@ def test_mere_must_be_below_its_threshold(cpu_session, error, passed):
     ],
     ids=repr,
 )
+@pytest.mark.slow
 def test_integers_are_exact_under_every_rule(cpu_session, actual, golden):
     a, g = np.zeros(200, actual.dtype), np.zeros(200, golden.dtype)
     assert cpu_session.compare(a, g)

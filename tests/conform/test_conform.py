@@ -56,9 +56,8 @@ def run_program(program, server):
     return subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True, timeout=60)
 
 
-# The a3 has the rules of the a2.
 @pytest.mark.parametrize(
-    "soc", [pytest.param(soc, marks=[pytest.mark.slow] * (soc == "a3")) for soc in contract.FAMILIES]
+    "soc", [pytest.param(soc, marks=[pytest.mark.slow] * (soc != "a2")) for soc in contract.FAMILIES]
 )
 def test_every_cpu_family_agrees_in_every_case(conform, cpu_servers, record, soc):
     result = conform(cpu_servers(soc).address, "--json", record)

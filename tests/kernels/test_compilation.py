@@ -44,6 +44,7 @@ def test_cached_code_is_used_only_for_the_same_source_and_cpu(tmp_path):
     assert python("-B", "-c", FIRST_ANSWER, **variables) == "[1 0 0] compiled"
 
 
+@pytest.mark.slow
 def test_float16_is_right_on_a_generic_cpu():
     tests = str(Path(__file__).with_name("test_arithmetic.py"))
     python(

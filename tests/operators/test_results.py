@@ -125,6 +125,7 @@ def test_results_match_the_oracle(session, check, examples):
 )
 @settings(max_examples=40)
 @given(data=st.data())
+@pytest.mark.slow
 def test_results_match_the_oracle_on_the_other_families(cpu_family, soc, check, data):
     check(cpu_family(soc), data)
 

@@ -41,6 +41,7 @@ def test_mismatches_refusals_and_an_operators_own_exception_never_count(cards):
 
 
 @pytest.mark.parametrize("devices", ["0", "0-1"], ids=["in-process", "worker"])
+@pytest.mark.slow
 def test_an_endless_operator_on_the_cpu_counts_as_a_hang(devices):
     with Farm(devices, "--op-timeout", 1) as farm:
         farm.only(0)

@@ -172,7 +172,7 @@ def attack_calls(farm, dice):
                 assert "internal error" not in call.details(), (path, call)
 
 
-@pytest.mark.parametrize("backend", ["cpu", "standin"])
+@pytest.mark.parametrize("backend", ["cpu", pytest.param("standin", marks=pytest.mark.slow)])
 def test_hostile_requests_neither_crash_a_server_nor_reach_another_session(backend, tmp_path):
     data = np.frombuffer(MARK * 512, "uint8")
     with Farm("0", cann=StandIn(tmp_path, delay_ms=0) if backend == "standin" else None) as farm:

@@ -27,6 +27,7 @@ def test_a_killed_holders_device_passes_on_empty(transport, farm, stage):
     assert (farm.device(0).worker_pid, farm.device(0).faults) == (before.worker_pid, before.faults)
 
 
+@pytest.mark.slow
 def test_killed_clients_leave_no_memory_or_threads_behind(transport, farm):
     """Descriptors are for the soak: an old gRPC closes a dead client's only when Python next collects garbage."""
     farm.only(1)
@@ -96,6 +97,7 @@ def test_a_killed_worker_fails_only_its_own_sessions_and_is_replaced(transport, 
             assert works(session)
 
 
+@pytest.mark.slow
 def test_a_killed_supervisor_takes_its_workers_along_even_a_frozen_one(transport):
     with Farm("0-1") as farm, ExitStack() as stack:
         workers = [each.worker_pid for each in farm.status().devices]

@@ -69,6 +69,7 @@ def test_cards_come_all_at_once_vacated_and_under_the_hosts_numbers(cards):
 
 
 @pytest.mark.parametrize("victim", ["command", "front", "keeper", "lease"])
+@pytest.mark.slow
 def test_every_process_has_ended_before_the_card_comes_back(lender, victim):
     with lender.start("lease", "--", *FAMILY) as front:
         family = [int(front.stdout.readline()) for _ in range(2)]
@@ -85,6 +86,7 @@ def test_every_process_has_ended_before_the_card_comes_back(lender, victim):
 
 
 @pytest.mark.parametrize("way_out", ["it ends", "the owner gives up on it"])
+@pytest.mark.slow
 def test_a_survivor_of_both_guardians_keeps_the_card_out(lender, way_out):
     with lender.start("lease", "--", *FAMILY) as front:
         command, survivor = (int(front.stdout.readline()) for _ in range(2))

@@ -111,6 +111,7 @@ def test_a_forked_child_gets_errors_and_leaves_its_parent_unharmed(cpu_server, p
         assert client.communicate(timeout=PATIENCE)[0].split() == ["True"] * 3 + ["0", "1", "2"]
 
 
+@pytest.mark.slow
 def test_a_frozen_server_cannot_outlast_a_timeout(disposable_cpu_server):
     with disposable_cpu_server.connect() as session:
         disposable_cpu_server.process.send_signal(signal.SIGSTOP)

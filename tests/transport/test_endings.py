@@ -71,6 +71,7 @@ def test_a_killed_server_leaves_nothing_in_the_client(transport, disposable_cpu_
 
 
 @pytest.mark.parametrize("stage", ["uploading", "downloading"])
+@pytest.mark.slow
 def test_a_frozen_client_can_be_evicted_and_learns_of_it_when_it_thaws(transport, farm, stage):
     farm.only(0)
     worker = farm.device(0).worker_pid
