@@ -8,7 +8,7 @@ from typing import Any
 import grpc
 
 from opfarm_proto import attachments, wire
-from opfarm_proto.errors import Error
+from opfarm_proto.errors import Error, SessionLost
 from opfarm_server.services.runtime import SERVICE, session_id_of
 
 
@@ -31,9 +31,11 @@ class Relay(grpc.GenericRpcHandler):
         )
         try:
             method: Any = self._channel_of(session_id_of(context)).stream_stream(path)
+            replies = method(_until_gone(requests), metadata=metadata)
         except Error as error:
             wire.abort(context, error)
-        replies = method(_until_gone(requests), metadata=metadata)
+        except ValueError:  # The channel has been closed just now.
+            wire.abort(context, SessionLost("the device's worker has gone"))
         if not context.add_callback(replies.cancel):
             replies.cancel()
         try:
