@@ -65,7 +65,7 @@ def encode(operator: OperatorInfo, values: Sequence[Any], turn: Turn, field: str
     for index, value in enumerate(values):
         argument = request.arguments.add()
         if isinstance(value, Tensor):
-            refer(value, argument.tensor, turn, turn.link)
+            refer(value, argument.tensor, turn)
             if index < len(operator.parameters) and operator.parameters[index].output:
                 turn.written.append(argument.tensor.handle)
         elif index in attached:

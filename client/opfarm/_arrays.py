@@ -140,9 +140,6 @@ def chunks(array: Array, dtype: DType) -> Iterator[Array]:
                 piece[..., start : start + _STRIP] = array[..., start : start + _STRIP]
         yield piece
         return
-    if array.size <= step and array.dtype == dtype:
-        yield array
-        return
     if array.size <= step:
         with np.errstate(all="ignore"):
             piece = array.astype(dtype, copy=False)

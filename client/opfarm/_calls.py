@@ -61,8 +61,8 @@ class Call:
         self._unfilled[: len(data)] = data  # type: ignore[assignment, unused-ignore]
         self._unfilled = self._unfilled[len(data) :]
 
-    def is_whole(self) -> bool:
-        """An answer has ended. Whether it was the last."""
+    def count_end(self) -> bool:
+        """Note that an answer has ended, and tell whether it was the last."""
         self._parts_due -= 1
         return self._parts_due <= 0
 

@@ -18,7 +18,7 @@ def compare(link: Link, actual: Any, golden: Any, options: rules.Options) -> Rep
     rules.criteria(options, dtypes.name_of(actual.dtype), dtypes.name_of(golden.dtype))
 
     def compose(turn: Turn) -> None:
-        references = [_reference(value, turn, link) for value in (actual, golden)]
+        references = [_reference(value, turn) for value in (actual, golden)]
         turn.request().compare.CopyFrom(
             pb.CompareRequest(actual=references[0], golden=references[1], **options._asdict())
         )
@@ -42,7 +42,7 @@ def _beside(literal: Any, own: Any, other: Any) -> Any:
     return own if own.dtype.kind in "iu" and cast.tolist() != own.tolist() else cast
 
 
-def _reference(value: Any, turn: Turn, link: Link) -> pb.TensorRef:
+def _reference(value: Any, turn: Turn) -> pb.TensorRef:
     reference = pb.TensorRef()
-    refer(value if isinstance(value, Tensor) else send_temporary(turn, value), reference, turn, link)
+    refer(value if isinstance(value, Tensor) else send_temporary(turn, value), reference, turn)
     return reference

@@ -138,7 +138,7 @@ class Tensor(Resource):
     def numpy(self) -> Array:
         """A copy of the elements, once all queued work that names the buffer has finished."""
         link, (axes, stored) = self._link, self._as_stored()
-        call, _ = ask(link, lambda turn: refer(stored, turn.request().read_tensor.tensor, turn, link))
+        call, _ = ask(link, lambda turn: refer(stored, turn.request().read_tensor.tensor, turn))
         return cast(Array, call.arrays[0] if stored is self else call.arrays[0].transpose(np.argsort(axes)))
 
     def copy_(self, value: Any) -> Tensor:
@@ -148,11 +148,11 @@ class Tensor(Resource):
 
         def compose(turn: Turn) -> None:
             target = pb.TensorRef()
-            refer(stored, target, turn, link)
+            refer(stored, target, turn)
             turn.written.append(target.handle)
             if isinstance(source, Tensor):
                 reference = pb.TensorRef()
-                refer(source, reference, turn, link)
+                refer(source, reference, turn)
                 _writes.copy(turn, target, reference, self._layout.size * self._dtype.itemsize)
             else:
                 _writes.write(turn, target, source, self._dtype)
@@ -201,8 +201,8 @@ def transposed(value: V, axes: list[int]) -> V:
     return cast(V, value.transpose(axes))
 
 
-def refer(tensor: Tensor, reference: pb.TensorRef, turn: Turn, link: Link) -> None:
-    reference.handle = handle_of(tensor, Tensor, link)
+def refer(tensor: Tensor, reference: pb.TensorRef, turn: Turn) -> None:
+    reference.handle = handle_of(tensor, Tensor, turn.link)
     turn.named.append(reference.handle)
     if tensor._is_view:
         _writes.describe_view(reference.view, tensor._layout)

@@ -44,7 +44,7 @@ class Link:
         return os.getpid() != self._pid
 
     def check(self) -> None:
-        if os.getpid() != self._pid:
+        if self.is_forked:
             raise SessionLost(FORKED)
         if self.lost:
             raise self.lost.again()
@@ -125,9 +125,9 @@ class Link:
             except Error as failure:
                 self._end(call_id, None, failure)
             self.pipe.confirm()
-            if call and reply.last and call.is_whole():
+            if call and reply.last and call.count_end():
                 self._end(call_id, None, None)
-        elif call and (error or call.is_whole()):
+        elif call and (error or call.count_end()):
             self._end(call_id, kind and getattr(reply, kind), error)
 
     def _end(self, call_id: int, answer: object, error: Error | None) -> None:

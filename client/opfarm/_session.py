@@ -169,7 +169,7 @@ class Session(Shortcuts):
                 request.stream = handle_of(stream, Stream, self._link)
                 turn.touch((request.stream,))
             if workspace is not None:
-                refer(workspace, request.workspace, turn, self._link)
+                refer(workspace, request.workspace, turn)
             turn.named += executor._named
             turn.written += executor._written
 

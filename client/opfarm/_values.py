@@ -58,7 +58,7 @@ def _put(argument: pb.Argument, value: Any, kind: str, turn: Turn) -> None:
         if not isinstance(value, Tensor):
             hint = ", or if this is a CPU reference's number, annotate it there" * isinstance(value, int | float)
             raise _wrong_type(value, f"an opfarm.Tensor or None, as it may be written; use session.upload{hint}")
-        refer(value, argument.tensor, turn, turn.link)
+        refer(value, argument.tensor, turn)
         turn.written.append(argument.tensor.handle)
     elif KINDS[kind].item:
         _put_list(argument.list, value, kind, turn)

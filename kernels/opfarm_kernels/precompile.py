@@ -44,7 +44,6 @@ def _loops() -> Iterator[tuple[str, str, tuple[str | int, ...]]]:
                 yield "predicates", "build", (predicate, dtype, dtype, dtype, out)
     yield from (("casts", "build", pair) for pair in permutations(_RANKS, 2) if _RANKS[pair[0]] <= _RANKS[pair[1]])
     yield from (("survey", "build", (dtype, dtype)) for dtype in ("int64", "uint64", "float32", "float64", *_COMPLEX))
-    yield from (("survey", "build", (dtype, dtype)) for dtype in ("float32", "float64", "int64"))
     for size in (1, 2, 4, 8, 16):
         yield from (("copies", builder, (size,)) for builder in ("elements", "repeat"))
         yield from (("copies", "runs", (size, step)) for step in range(1, FEW.stop))

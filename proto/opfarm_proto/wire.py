@@ -18,8 +18,8 @@ _KIND_KEY = "opfarm-error"
 _STATUS_KEY = "opfarm-status"
 _MESSAGE_CHARACTERS = 600  # Percent-encoded, the worst case still fits gRPC's 8 KiB of metadata.
 
-CONNECTION_OPTIONS = (
-    # A frozen or cut-off peer is dropped after 25 s. One that is merely busy answers pings from gRPC's own threads.
+# A frozen or cut-off peer is dropped after 25 s. One that is merely busy answers pings from gRPC's own threads.
+KEEPALIVE_OPTIONS = (
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 15_000),
     ("grpc.http2.ping_timeout_ms", 15_000),
@@ -81,7 +81,7 @@ def from_call(call: Any) -> errors.Error | None:
 
 def channel_options(address: str) -> tuple[tuple[str, int], ...]:
     return (
-        *CONNECTION_OPTIONS,
+        *KEEPALIVE_OPTIONS,
         ("grpc.enable_http_proxy", int(not is_local(address))),
         ("grpc.enable_retries", 0),
         # A connection of its own, with no back-off left over from another's failures.

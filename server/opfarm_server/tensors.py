@@ -5,9 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from opfarm_proto import dtypes
 from opfarm_proto.errors import Error
 from opfarm_proto.layout import Layout, Shape
+
+Array = np.ndarray[Any, Any]
 
 
 @dataclass(eq=False, slots=True)
@@ -63,3 +67,11 @@ class View(NamedTuple):
     def fills_buffer(self) -> bool:
         """For a view that does not overlap itself: whether it names every element of its buffer."""
         return self.layout.size == self.buffer.layout.size
+
+
+def array_of(view: View) -> Array:
+    """For a buffer whose memory is bytes of this process."""
+    dtype = dtypes.by_name(view.dtype)
+    shape, strides, offset = view.layout
+    size = dtype.itemsize
+    return np.ndarray(shape, dtype, view.buffer.memory, offset * size, [stride * size for stride in strides])

@@ -7,11 +7,10 @@ import numpy as np
 import opfarm_kernels as kernels
 from opfarm_proto import dtypes
 from opfarm_proto.errors import KernelFault
-from opfarm_server.backends.interface import Array
 from opfarm_server.backends.references import describe
 from opfarm_server.operators.declaration import Call
 from opfarm_server.overlap import clobbers
-from opfarm_server.tensors import View
+from opfarm_server.tensors import View, array_of
 
 
 class CpuPlan:
@@ -67,10 +66,3 @@ def _as_numpy(value: object) -> object:
     if isinstance(value, View):
         return array_of(value) if value.layout.size else np.empty(value.shape, dtypes.by_name(value.dtype))
     return [_as_numpy(member) for member in value] if isinstance(value, tuple) else value
-
-
-def array_of(view: View) -> Array:
-    dtype = dtypes.by_name(view.dtype)
-    shape, strides, offset = view.layout
-    size = dtype.itemsize
-    return np.ndarray(shape, dtype, view.buffer.memory, offset * size, [stride * size for stride in strides])

@@ -5,8 +5,9 @@ from opfarm_proto import dtypes
 from opfarm_server.operators import checks, relations
 from opfarm_server.operators.declaration import Call, Operator, Parameter
 from opfarm_server.operators.promotion import WIDE_UNSIGNED
-from opfarm_server.operators.relations import Array, mask
+from opfarm_server.operators.relations import mask
 from opfarm_server.operators.tables import BASE, table
+from opfarm_server.tensors import Array
 
 
 def _equal(call: Call, a: Array, b: Array, out: Array, stop: kernels.Stop) -> None:

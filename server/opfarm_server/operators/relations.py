@@ -1,9 +1,5 @@
 """The element-wise relations. They check, promote and store alike, and differ in a predicate and their dtypes."""
 
-from typing import Any
-
-import numpy as np
-
 import opfarm_kernels as kernels
 from opfarm_proto import dtypes
 from opfarm_proto.layout import Shape
@@ -11,8 +7,7 @@ from opfarm_server.operators import checks
 from opfarm_server.operators.declaration import Call, DTypeTable, Operator, Parameter
 from opfarm_server.operators.promotion import COMPLEX, WIDE_UNSIGNED
 from opfarm_server.operators.tables import BASE, table
-
-Array = np.ndarray[Any, Any]
+from opfarm_server.tensors import Array
 
 _CHECKS = (
     checks.present,

@@ -1,4 +1,4 @@
-"""One pipeline, over gRPC or shared memory: requests in order, and replies as they become ready."""
+"""One pipeline, on any transport: requests in order, and replies as they become ready."""
 
 import queue
 import threading

@@ -19,7 +19,7 @@ from opfarm_server.services.access import Access
 from opfarm_server.settings import Settings, split_address
 
 _OPTIONS = (
-    *wire.CONNECTION_OPTIONS,
+    *wire.KEEPALIVE_OPTIONS,
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
     ("grpc.so_reuseport", 0),  # Or a second server would share a taken port in silence.
 )

@@ -37,7 +37,7 @@ class Operands:
         return self.attachments[number - 1]
 
     def view(self, reference: pb.TensorRef) -> View:
-        return _view_of(self._handles.get(reference.handle, Buffer), reference)
+        return view_of(self._handles.get(reference.handle, Buffer), reference)
 
     def call(self, name: str, arguments: Sequence[pb.Argument], supplier: Supplier, make_outputs: bool) -> Call:
         call = Call(self._menu.find(name), self._soc)
@@ -45,7 +45,7 @@ class Operands:
         for parameter, argument in zip(call.operator.parameters, arguments, strict=False):
             try:
                 if parameter.kind == "tensor" and argument.HasField("data") and call.operator.declared:
-                    call.bind(parameter, _view_of(supplier.holding(argument.data), argument.data))
+                    call.bind(parameter, view_of(supplier.holding(argument.data), argument.data))
                 else:
                     call.bind(parameter, calls.value(parameter.kind, argument, self.view))
             except Error as error:
@@ -58,7 +58,7 @@ class Operands:
         return call
 
 
-def _view_of(buffer: Buffer, message: pb.TensorRef | pb.TensorData) -> View:
+def view_of(buffer: Buffer, message: pb.TensorRef | pb.TensorData | pb.WriteTensorRequest) -> View:
     if not message.HasField("view"):
         return View(buffer, buffer.layout)
     view = message.view

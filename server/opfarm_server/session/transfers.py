@@ -8,7 +8,7 @@ import numpy as np
 from opfarm_proto import dtypes
 from opfarm_proto.attachments import Data
 from opfarm_proto.errors import InvalidArgument, OperatorError, UnwrittenTensor
-from opfarm_proto.layout import Layout, dense, describe, strided
+from opfarm_proto.layout import Layout, dense, describe
 from opfarm_proto.v1.runtime_pb2 import Chunk, TensorData, WriteTensorRequest
 from opfarm_proto.wire import CHUNK_BYTES, COPIED_BYTES
 from opfarm_server import limits
@@ -17,8 +17,9 @@ from opfarm_server.overlap import overlaps_itself
 from opfarm_server.session.answers import Piece
 from opfarm_server.session.memory import Memory
 from opfarm_server.session.monitor import Monitor
+from opfarm_server.session.operands import view_of
 from opfarm_server.session.work import Stream, Work, WorkQueue
-from opfarm_server.tensors import Buffer, Upload, View
+from opfarm_server.tensors import Buffer, Upload, View, array_of
 
 NO_ELEMENTS = np.empty(0, np.uint8)
 
@@ -79,13 +80,8 @@ class Transfers:
         self._write_from(view, source.layout, lambda box: self._backend.borrow(View(source.buffer, box)), chunk)
 
     def expand(self, view: View, data: Data, chunk: WriteTensorRequest) -> None:
-        dtype, size, given = dtypes.by_name(view.dtype), view.itemsize, chunk.view
-        layout = strided(tuple(given.shape), tuple(given.strides), given.offset, len(data) // size)
-
-        def elements(box: Layout) -> Array:
-            return np.ndarray(box.shape, dtype, data, box.offset * size, [step * size for step in box.strides])
-
-        self._write_from(view, layout, elements, chunk)
+        sent = Buffer(data, view.dtype, dense((len(data) // view.itemsize,)))
+        self._write_from(view, view_of(sent, chunk).layout, lambda box: array_of(View(sent, box)), chunk)
 
     def read(self, view: View, header: Chunk.Header) -> Iterator[Piece]:
         """The chunks of a view whose writers have finished."""

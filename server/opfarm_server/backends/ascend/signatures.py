@@ -4,6 +4,8 @@ import ctypes
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from opfarm_proto.kinds import KINDS
+
 
 class Signature(NamedTuple):
     parameters: tuple[str, ...] = ()
@@ -78,24 +80,7 @@ DESCRIPTORS = {
 # What follows an operator's name in that of its first phase.
 PHASE_1 = "GetWorkspaceSize"
 # An operator's first phase takes its own parameters, each by its kind, and then these two.
-PARAMETER_TYPES = {
-    "tensor": "aclTensor*",
-    "scalar": "aclScalar*",
-    "int_array": "aclIntArray*",
-    "float_array": "aclFloatArray*",
-    "bool_array": "aclBoolArray*",
-    "tensor_list": "aclTensorList*",
-    "scalar_list": "aclScalarList*",
-    "dtype": "aclDataType",
-    "string": "const char*",
-    "bool": "bool",
-    "float": "float",
-    "double": "double",
-    "int8": "int8_t",
-    "int32": "int32_t",
-    "int64": "int64_t",
-    "uint64": "uint64_t",
-}
+PARAMETER_TYPES = {name: kind.c_type for name, kind in KINDS.items()} | {"string": "const char*"}
 PHASE_1_RESULTS = ("uint64_t*", "aclOpExecutor**")
 PHASE_2 = Signature(("void*", "uint64_t", "aclOpExecutor*", "aclrtStream"))
 
