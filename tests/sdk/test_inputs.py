@@ -122,4 +122,5 @@ def test_misuse_raises_an_opfarm_error_and_leaks_nothing(session, case):
     assert type(caught.value) is not opfarm.Error
     del caught
     assert session.eq(1, 1)
+    session.synchronize()  # A released buffer is freed only once its upload has finished.
     assert session.usage() == opfarm.Usage(0, 0, 0)
