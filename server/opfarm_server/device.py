@@ -22,6 +22,7 @@ class Device:
         self.description = backend.device
         self._budget = Budget(backend.device.memory)
         self._sessions: dict[str, Session] = {}
+        self._opening = threading.Lock()
         self._trouble: Error | None = None
         self._tests_running: dict[str, threading.Event] = {}  # By the session whose failure called for them.
         if self_test:
@@ -31,9 +32,13 @@ class Device:
             raise self._trouble
 
     def open_session(self, session_id: str, memory: int, exclusive: bool) -> None:
-        if exclusive and self._policy.among_strangers:
-            self._backend.forget()
-        self._sessions[session_id] = self._session(self._budget, memory or self._budget.capacity, exclusive)
+        """A supervisor that has missed the answer asks again, which must change nothing."""
+        with self._opening:
+            if self.holds(session_id):
+                return
+            if exclusive and self._policy.among_strangers:
+                self._backend.forget()
+            self._sessions[session_id] = self._session(self._budget, memory or self._budget.capacity, exclusive)
 
     def holds(self, session_id: str) -> bool:
         return session_id in self._sessions

@@ -91,21 +91,30 @@ class RemoteWorker:
         on_death()
 
     def _call(self, method: Callable[..., Any], request: object, if_silent: object = None) -> Any:
-        try:
-            return method(request, metadata=self._metadata, timeout=limits.HEARTBEAT_SECONDS)
-        except ValueError:  # The channel has been closed.
-            raise DeviceFault("its worker was stopped") from None
-        except grpc.RpcError as failure:
-            if error := wire.from_call(failure):
-                raise error from None
-            if failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
-                if if_silent is not None:
-                    return if_silent
-                raise DeviceFault(f"its worker did not answer for {limits.HEARTBEAT_SECONDS} s") from None
+        """A supervisor that was itself paused wakes to a late call, a dropped connection, or one after the other.
+
+        So the worker is blamed only for the same trouble twice, and two tries share its time to answer.
+        """
+        seconds = limits.HEARTBEAT_SECONDS / (2 if if_silent is None else 1)
+        excused: set[bool] = set()
+        while True:
+            try:
+                return method(request, metadata=self._metadata, timeout=seconds)
+            except ValueError:  # The channel has been closed.
+                raise DeviceFault("its worker was stopped") from None
+            except grpc.RpcError as failure:
+                if error := wire.from_call(failure):
+                    raise error from None
+                silent = failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED
+            if silent and if_silent is not None:
+                return if_silent
             # A process's sockets close a moment before its end is known.
-            raise DeviceFault(
-                f"its worker {self._child.fate() if self._dead.wait(1) else 'dropped its connection'}"
-            ) from None
+            if not silent and self._dead.wait(1):
+                raise DeviceFault(f"its worker {self._child.fate()}")
+            if silent in excused:
+                trouble = f"did not answer for {limits.HEARTBEAT_SECONDS} s" if silent else "dropped its connection"
+                raise DeviceFault(f"its worker {trouble}")
+            excused.add(silent)
 
 
 def count_cards() -> int:
