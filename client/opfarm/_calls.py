@@ -27,11 +27,24 @@ _NOTHING = memoryview(bytearray())
 class Call:
     """Gathers the replies to one call. `answer` is its last message, and `arrays` the tensors before that."""
 
-    __slots__ = ("_parts", "_parts_due", "_unfilled", "answer", "arrays", "ended", "error", "id", "named", "on_end")
+    __slots__ = (
+        "_parts",
+        "_parts_due",
+        "_unfilled",
+        "answer",
+        "arrays",
+        "ended",
+        "error",
+        "id",
+        "named",
+        "on_end",
+        "written",
+    )
 
     def __init__(self, on_end: Callable[[Call], None] | None = None) -> None:
         self.id = 0
         self.named: Collection[int] = ()  # The handles that it reads or waits on.
+        self.written: Collection[int] = ()
         self.arrays: dict[int, Any] = {}  # By parameter. None where the operator wrote nothing.
         self._unfilled = _NOTHING
         self._parts: Sequence[Array] = ()

@@ -60,10 +60,10 @@ class Link:
             urgent = bool(call and not call.on_end) or not (self._calls or self.refusals.unanswered)
             if call:
                 self._calls[turn.id] = call
-                call.id, call.named = turn.id, turn.named
-            else:
+                call.id, call.named, call.written = turn.id, turn.named, turn.written
+            if not call or call.on_end:
                 self.refusals.unanswered.append(
-                    Unanswered(turn.id, threading.current_thread(), turn.named, turn.written)
+                    Unanswered(turn.id, threading.current_thread(), turn.named, turn.written, call is not None)
                 )
             try:
                 if self.lost:  # It has gone just now, and nobody would end this call.

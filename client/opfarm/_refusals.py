@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 from opfarm_proto.errors import Error
 
+_UNSEEN = " (from an earlier submit, whose Future nobody has looked at)"
+
 
 class Unanswered(NamedTuple):
-    """A call that gets a reply only if it is refused. `named` and `written` hold handles."""
+    """A call that nobody waits for. `named` and `written` hold handles."""
 
     id: int
     thread: threading.Thread
     named: Collection[int]
     written: Collection[int]
+    has_future: bool
 
 
 @dataclass(eq=False)
@@ -29,6 +32,40 @@ class Refusal:
         return self.call.thread is thread or not self.call.thread.is_alive()
 
 
+class Unseen:
+    """The errors of Futures that nobody has looked at. Each counts until it has been raised once, anywhere."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self.errors: dict[int, Error] = {}  # By call.
+        self._causes: dict[int, int] = {}  # The call that left each handle stale.
+
+    def add(self, call_id: int, error: Error, written: Collection[int]) -> None:
+        with self._lock:
+            self.errors[call_id] = type(error)(error.message + _UNSEEN, error.status)
+            self._causes.update(dict.fromkeys(written, call_id))
+
+    def spread(self, call: Unanswered) -> None:
+        for cause in self.before(call.id, call.named):
+            with self._lock:
+                self._causes.update(dict.fromkeys(call.written, cause))
+
+    def before(self, call_id: int, named: Collection[int] | None) -> dict[int, Error]:
+        """Those that left these handles stale, or with none named, all."""
+        if not self.errors:
+            return {}
+        with self._lock:
+            causes = self.errors if named is None else [self._causes.get(handle, call_id) for handle in named]
+            return {cause: self.errors[cause] for cause in sorted(causes) if cause < call_id and cause in self.errors}
+
+    def see(self, calls: Collection[int]) -> None:
+        with self._lock:
+            for call_id in calls:
+                self.errors.pop(call_id, None)
+            if not self.errors:
+                self._causes.clear()
+
+
 class Refusals:
     """A refusal is raised by its own thread's next call that waits.
 
@@ -39,13 +76,16 @@ class Refusals:
         self._lock = threading.Lock()
         self.unanswered: deque[Unanswered] = deque()
         self._refusals: list[Refusal] = []
+        self.unseen = Unseen()
 
     def settle(self, reply_id: int, error: Error | None) -> None:
         """A reply has come, and with it word that each earlier call that has had none was accepted."""
         while self.unanswered and self.unanswered[0].id <= reply_id:
             call = self.unanswered.popleft()
+            if self.unseen.errors:
+                self.unseen.spread(call)
             with self._lock:
-                if error and call.id == reply_id:
+                if error and call.id == reply_id and not call.has_future:
                     self._refusals.append(Refusal(call, error, set(call.written)))
                     continue
                 for refusal in self._refusals:
@@ -72,7 +112,7 @@ class Refusals:
             self._refusals = [r for r in self._refusals if not (thread in r.told and r.belongs_to(thread))]
 
 
-def first_cause(refusals: list[Refusal]) -> Error:
-    error, later = refusals[0].error, len(refusals) - 1
+def first_cause(errors: Collection[Error]) -> Error:
+    error, later = next(iter(errors)), len(errors) - 1
     note = f"; {later} more of the calls that did not wait failed after this one" if later else ""
     return type(error)(error.message + note, error.status)

@@ -1,10 +1,12 @@
 """Each fault that CANN can report reaches the caller, and leaves nothing that looks like a result."""
 
+import concurrent.futures
+
 import numpy as np
 import pytest
 
 import opfarm
-from servers import launch, until
+from servers import PATIENCE, launch, until
 
 EQ = "aclnnEqTensor"
 ONES = np.ones(4, "float32")
@@ -153,6 +155,15 @@ def test_a_hung_kernel_times_the_wait_out_and_keeps_its_memory(cann, card):
     cann.resume()
     stream.synchronize()
     assert card.usage().session_memory == 0
+
+
+def test_a_fault_behind_a_dropped_future_is_raised_by_close(own_standin):
+    cann, server = own_standin()
+    session = server.connect()
+    cann.fail_kernel(507018)
+    assert concurrent.futures.wait([session.submit("aclnnEqTensor", ONES, ONES)], PATIENCE).done
+    with raises(opfarm.KernelFault, 507018):
+        session.close()
 
 
 def test_a_difference_that_also_fails_the_stream_is_a_verdict_and_a_real_fault_is_not(own_standin):

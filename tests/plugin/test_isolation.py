@@ -44,6 +44,7 @@ def test_failed_queued_work_fails_only_the_test_that_queued_it(run_on_a_card):
         def test_before(golden): pass
         def test_fresh(opfarm_session): queue(opfarm_session)
         def test_refused(opfarm_session): opfarm_session.eq_(opfarm_session.upload([1, 2]), [1, 2, 3])
+        def test_dropped(opfarm_session): opfarm_session.submit("aclnnEqTensor", [1, 2], [1, 2, 3])
         def test_kept_so_far(golden): assert len(uploads) == 1
         def test_module(opfarm_module_session, golden): queue(opfarm_module_session)
         def test_reopened(golden): assert golden.numpy().tolist() == [1, 2] and len(uploads) == 2
@@ -65,7 +66,7 @@ def test_failed_queued_work_fails_only_the_test_that_queued_it(run_on_a_card):
         def test_last(opfarm_module_session, golden): assert opfarm_module_session.eq(golden, golden).all()
     """)
     failed = dict.fromkeys(
-        ("test_fresh", "test_refused", "test_module", "test_fails_anyway", "test_asks_late"), "failure"
+        ("test_fresh", "test_refused", "test_dropped", "test_module", "test_fails_anyway", "test_asks_late"), "failure"
     )
     assert run.not_passed == failed | {"test_teardown": "error"}
     assert "507015" in run.output

@@ -53,21 +53,52 @@ def test_a_futures_refusal_is_its_own(session):
     assert future.exception().status == 161002
 
 
+def refused_submit(session):
+    out = session.upload([True, True])
+    session.submit("aclnnEqTensor", [1, 2, 3], 0, out)
+    return out
+
+
+def derived_from_a_refused_submit(session):
+    between, out = session.empty(2, "bool"), session.empty(2, "bool")
+    session.submit("aclnnEqTensor", refused_submit(session), True, between)
+    session.eq(between, True, out=out)
+    return out
+
+
+@pytest.mark.parametrize("refused", [refused_write, refused_submit, derived_from_a_refused_submit])
 @pytest.mark.parametrize(
     "wait",
     [
         lambda session, out: out.numpy(),
+        lambda session, out: session.assert_close(out, np.ones(2, bool)),
         lambda session, out: session.synchronize(),
         lambda session, out: session.synchronize(timeout=0),
         lambda session, out: session.submit("aclnnEqTensor", out, True).result(),
         lambda session, out: session.close(),
     ],
-    ids=["read", "synchronize", "poll", "future", "close"],
+    ids=["read", "assert_close", "synchronize", "poll", "future", "close"],
 )
-def test_a_refusal_surfaces_at_the_next_call_that_waits(session, wait):
-    out = refused_write(session)
+def test_a_refusal_surfaces_once_at_the_next_call_that_waits(session, refused, wait):
+    out = refused(session)
     with pytest.raises(opfarm.OperatorError, match="shape"):
         wait(session, out)
+    session.close()
+
+
+def test_futures_that_share_an_output_keep_their_own_errors(session):
+    out = session.empty(2, "bool")
+    futures = [session.submit("aclnnEqTensor", values, 1, out) for values in ([1, 1, 1], [0, 1])]
+    assert futures[1].result() is out
+    assert futures[0].exception().status == 161002
+    assert out.numpy().tolist() == [False, True]
+
+
+def test_close_counts_the_refused_futures_that_were_dropped(session):
+    futures = [session.submit("aclnnEqTensor", [1, 2], [1, 2, 3]) for _ in range(4)]
+    assert futures[1].exception()
+    with pytest.raises(opfarm.OperatorError, match=r"nobody has looked at\); 2 more"):
+        session.close()
 
 
 def test_another_thread_meets_a_refusal_only_through_what_it_left_stale(session):
