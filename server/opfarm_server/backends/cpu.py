@@ -16,10 +16,10 @@ from opfarm_proto.v1.pool_pb2 import Device
 from opfarm_server.backends.cpu_plans import CpuPlan, ReferencePlan
 from opfarm_server.backends.deadlines import Deadlines
 from opfarm_server.backends.host_memory import HostMemory
-from opfarm_server.backends.interface import Array, Finished
+from opfarm_server.backends.interface import Finished
 from opfarm_server.backends.references import References
 from opfarm_server.operators.declaration import Call
-from opfarm_server.tensors import View, array_of
+from opfarm_server.tensors import Array, View, array_of
 
 # An idle stream runs a launch on the spot if its tensors have so few bytes that waking a thread would take longer.
 _SMALL_LAUNCH = 1 << 20

@@ -7,7 +7,7 @@ import threading
 import numpy as np
 
 from opfarm_proto.errors import OUT_OF_MEMORY, QuotaExceeded
-from opfarm_server.backends.interface import Array
+from opfarm_server.tensors import Array
 
 _HUGE_PAGE = 2 << 20
 _MOST_KEPT = 1 << 30

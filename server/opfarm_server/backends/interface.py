@@ -7,18 +7,15 @@ session keeps memory allocated until then. It calls a stream, and the plans laun
 from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
-import numpy as np
-
 from opfarm_proto.errors import Error
 from opfarm_proto.v1.pool_pb2 import Device
 from opfarm_server.operators.declaration import Call
 from opfarm_server.operators.menu import Library
-from opfarm_server.tensors import View
+from opfarm_server.tensors import Array, View
 
 # Every allocation starts on a multiple of this many bytes, and so must a workspace.
 ALIGNMENT = 64
 
-Array = np.ndarray[Any, Any]
 Finished = Callable[[Error | None], None]
 
 

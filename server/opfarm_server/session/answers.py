@@ -7,11 +7,10 @@ from typing import NamedTuple
 from google.protobuf.message import Message
 
 from opfarm_proto.v1.runtime_pb2 import Chunk
-from opfarm_server.backends.interface import Array
 from opfarm_server.session.memory import Memory
 from opfarm_server.session.monitor import Monitor
 from opfarm_server.session.work import Work
-from opfarm_server.tensors import Buffer
+from opfarm_server.tensors import Array, Buffer
 
 
 class Piece(NamedTuple):

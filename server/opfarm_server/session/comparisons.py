@@ -14,13 +14,13 @@ from opfarm_proto.comparison import messages, rules, verdict
 from opfarm_proto.errors import Error, InvalidArgument, SessionLost
 from opfarm_proto.layout import Layout
 from opfarm_proto.v1 import runtime_pb2 as pb
-from opfarm_server.backends.interface import Array, Backend
+from opfarm_server.backends.interface import Backend
 from opfarm_server.session.answers import LateAnswer, Task
 from opfarm_server.session.memory import Memory
 from opfarm_server.session.monitor import Monitor
 from opfarm_server.session.transfers import check_readable
 from opfarm_server.session.work import WorkQueue
-from opfarm_server.tensors import View
+from opfarm_server.tensors import Array, View
 
 _AT_ONCE = 4  # In one session. More wait their turn.
 

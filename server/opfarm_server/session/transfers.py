@@ -12,14 +12,14 @@ from opfarm_proto.layout import Layout, dense, describe
 from opfarm_proto.v1.runtime_pb2 import Chunk, TensorData, WriteTensorRequest
 from opfarm_proto.wire import CHUNK_BYTES, COPIED_BYTES
 from opfarm_server import limits
-from opfarm_server.backends.interface import Array, Backend
+from opfarm_server.backends.interface import Backend
 from opfarm_server.overlap import overlaps_itself
 from opfarm_server.session.answers import Piece
 from opfarm_server.session.memory import Memory
 from opfarm_server.session.monitor import Monitor
 from opfarm_server.session.operands import view_of
 from opfarm_server.session.work import Stream, Work, WorkQueue
-from opfarm_server.tensors import Buffer, Upload, View, array_of
+from opfarm_server.tensors import Array, Buffer, Upload, View, array_of
 
 NO_ELEMENTS = np.empty(0, np.uint8)
 

@@ -12,9 +12,8 @@ from opfarm_server.backends.ascend.card import Card
 from opfarm_server.backends.ascend.library import HeaderLibrary
 from opfarm_server.backends.ascend.plans import AscendPlan
 from opfarm_server.backends.ascend.streams import AscendStream
-from opfarm_server.backends.interface import Array
 from opfarm_server.operators.declaration import Call
-from opfarm_server.tensors import View
+from opfarm_server.tensors import Array, View
 
 
 class AscendBackend:

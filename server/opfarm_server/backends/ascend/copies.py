@@ -3,7 +3,6 @@
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +11,7 @@ from opfarm_proto.wire import CHUNK_BYTES
 from opfarm_server.backends.ascend.blocks import Block
 from opfarm_server.backends.ascend.card import Card
 from opfarm_server.backends.ascend.signatures import Acl
-from opfarm_server.tensors import View
-
-Array = np.ndarray[Any, Any]
+from opfarm_server.tensors import Array, View
 
 _LARGEST_COPY = 4 * CHUNK_BYTES
 # Copying a gap of about this many bytes costs as much as starting another copy.
