@@ -23,9 +23,9 @@ def stay_at(stage, session, reached):
     if stage == "executing":
         if session.device.backend == "cpu":
             _out = occupy(session)
-            session.usage()
         else:
             _out = session.submit("aclnnEqTensor", [1], [1])
+        session.usage()  # The server now has the work, even if this process is stopped.
         reached()
         session.synchronize()
         raise AssertionError("the work ended")

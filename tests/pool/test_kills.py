@@ -76,6 +76,8 @@ def at_every_stage(farm, stack):
     if farm.cann:
         farm.cann.hang_kernel()
     working = on_threads([stack.enter_context(farm.connect()) for _ in STAGES])
+    if farm.cann:
+        until(farm.cann.hanging)  # Or a later kernel would be the one to hang.
     return working, farm.queue(exclusive=True)
 
 

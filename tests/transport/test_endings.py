@@ -74,14 +74,18 @@ def test_a_killed_server_leaves_nothing_in_the_client(transport, disposable_cpu_
 @pytest.mark.slow
 def test_a_frozen_client_can_be_evicted_and_learns_of_it_when_it_thaws(transport, farm, stage):
     farm.only(0)
-    worker = farm.device(0).worker_pid
+    before = farm.device(0)
     with client(farm, stage) as holder:
         assert holder.stdout.readline() == "0\n"
         holder.send_signal(signal.SIGSTOP)
         farm.evict(farm.status().holders[0].id)
         with farm.connect(exclusive=True) as heir:
             assert heir.usage().device_memory == 0
-        until(lambda: not regions(worker))
+        after = farm.device(0)
+        assert after.faults == before.faults
+        # A gRPC send that the client does not take is work in flight, for which the worker is replaced.
+        assert after.worker_pid == before.worker_pid or (transport, stage) == ("grpc", "downloading")
+        until(lambda: not regions(after.worker_pid))
         holder.send_signal(signal.SIGCONT)
         assert holder.stdout.readline() == "SessionLost\n"
 
