@@ -5,9 +5,10 @@ from __future__ import annotations
 import concurrent.futures
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -96,6 +97,11 @@ def _callback_thread() -> concurrent.futures.Executor:
     return concurrent.futures.ThreadPoolExecutor(1, "opfarm-callbacks")
 
 
+def _asked_by_python_itself() -> bool:
+    """Whether a Future's method was called by asyncio or by `wait`, whose look at an error tells the user nothing."""
+    return sys._getframe(2).f_globals.get("__name__") in ("asyncio.futures", "concurrent.futures._base")
+
+
 class Future(concurrent.futures.Future[T]):
     """The result of `submit`. The work is already on its way, so it cannot be cancelled."""
 
@@ -103,6 +109,7 @@ class Future(concurrent.futures.Future[T]):
         super().__init__()
         self._pid = os.getpid()
         self._on_seen: Callable[[], None] | None = None
+        self.has_callbacks = False
         self.set_running_or_notify_cancel()
         # Ctrl-C can leave the base class's condition locked, which would stop the thread that reads replies. So
         # waiters keep off it until that thread is done with it.
@@ -114,12 +121,14 @@ class Future(concurrent.futures.Future[T]):
         self.set_result(result)
         self._settle()
 
-    def fail(self, error: BaseException, on_seen: Callable[[], None] | None = None) -> None:
+    def fail(self, error: BaseException, on_seen: Callable[[], None]) -> None:
         self._on_seen = on_seen
         self.set_exception(error)
         self._settle()
 
-    def __bool__(self) -> NoReturn:
+    def __bool__(self) -> bool:
+        if _asked_by_python_itself():  # `concurrent.futures.wait` counts failed Futures this way.
+            return True
         raise TypeError("a Future is neither true nor false; test its result()")
 
     def result(self, timeout: float | None = None) -> T:
@@ -133,12 +142,13 @@ class Future(concurrent.futures.Future[T]):
                 raise SessionLost(FORKED)
             if not wait(self._pass_gate, timeout) and not self.done():
                 raise _FutureTimeout(f"the call has not finished after {timeout} s")
-        if self._on_seen:
+        if self._on_seen and not _asked_by_python_itself():
             self._on_seen()
         return super().exception()
 
     def add_done_callback(self, fn: Callable[[concurrent.futures.Future[T]], object]) -> None:
         """A callback may call the session, so it never runs on the thread that reads the session's replies."""
+        self.has_callbacks = True
         if self.done():
             super().add_done_callback(fn)
         else:

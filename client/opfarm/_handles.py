@@ -191,6 +191,14 @@ class Tensor(Resource):
     def __bool__(self) -> NoReturn:
         raise TypeError("a Tensor is neither true nor false; test its numpy()")
 
+    def __eq__(self, other: object) -> bool:
+        """By identity, `tensor != 0` would hold for a tensor of zeros."""
+        if other is not self and (_arrays.is_literal(other) or hasattr(other, "__array__")):
+            raise TypeError("== and != do not compare a Tensor's elements; use session.eq, or its numpy()")
+        return other is self
+
+    __hash__ = Resource.__hash__
+
     def __repr__(self) -> str:
         return f"Tensor(shape={self.shape}, dtype={self._dtype}{'' if self._claim else ', released'})"
 

@@ -16,7 +16,7 @@ from opfarm._refusals import Refusals, Unanswered
 from opfarm._waiting import wait
 from opfarm_proto import attachments, wire
 from opfarm_proto.attachments import Data
-from opfarm_proto.errors import Error, InvalidArgument, SessionLost
+from opfarm_proto.errors import DeviceFault, Error, InvalidArgument, SessionLost
 from opfarm_proto.v1 import runtime_pb2 as pb
 
 _LARGEST_REQUEST = wire.LARGEST_MESSAGE - wire.CHUNK_BYTES // 16
@@ -37,6 +37,7 @@ class Link:
         self._calls: dict[int, Call] = {}
         self.refusals = Refusals()
         self.lost: Error | None = None
+        self.loss_is_news = False  # It may have cost work, and no call has raised it.
         threading.Thread(target=self._read, name="opfarm-replies", daemon=True).start()
 
     @property
@@ -47,7 +48,11 @@ class Link:
         if self.is_forked:
             raise SessionLost(FORKED)
         if self.lost:
+            self.note_loss_raised()
             raise self.lost.again()
+
+    def note_loss_raised(self) -> None:
+        self.loss_is_news = False
 
     def send(self, compose: Callable[[Turn], None], call: Call | None) -> Turn:
         """Send the requests of one call. With no `call` to gather replies, only a refusal will come back."""
@@ -67,7 +72,7 @@ class Link:
                 )
             try:
                 if self.lost:  # It has gone just now, and nobody would end this call.
-                    raise self.lost.again()
+                    self.check()
                 compose(turn)
                 turn.finish(not call and turn.id % _ANSWER_EVERY != 0, urgent)
             except BaseException:
@@ -89,7 +94,9 @@ class Link:
             self.pipe.outbox.release(handle)
 
     def close(self, reason: Error) -> None:
-        self.lost = self.lost or reason
+        if not self.lost:
+            self.loss_is_news = isinstance(reason, DeviceFault) or bool(self._calls or self.refusals.unanswered)
+            self.lost = reason
         self.pipe.close()
 
     def _read(self) -> None:

@@ -6,9 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from opfarm._unseen import Unseen
 from opfarm_proto.errors import Error
-
-_UNSEEN = " (from an earlier submit, whose Future nobody has looked at)"
 
 
 class Unanswered(NamedTuple):
@@ -32,40 +31,6 @@ class Refusal:
         return self.call.thread is thread or not self.call.thread.is_alive()
 
 
-class Unseen:
-    """The errors of Futures that nobody has looked at. Each counts until it has been raised once, anywhere."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self.errors: dict[int, Error] = {}  # By call.
-        self._causes: dict[int, int] = {}  # The call that left each handle stale.
-
-    def add(self, call_id: int, error: Error, written: Collection[int]) -> None:
-        with self._lock:
-            self.errors[call_id] = type(error)(error.message + _UNSEEN, error.status)
-            self._causes.update(dict.fromkeys(written, call_id))
-
-    def spread(self, call: Unanswered) -> None:
-        for cause in self.before(call.id, call.named):
-            with self._lock:
-                self._causes.update(dict.fromkeys(call.written, cause))
-
-    def before(self, call_id: int, named: Collection[int] | None) -> dict[int, Error]:
-        """Those that left these handles stale, or with none named, all."""
-        if not self.errors:
-            return {}
-        with self._lock:
-            causes = self.errors if named is None else [self._causes.get(handle, call_id) for handle in named]
-            return {cause: self.errors[cause] for cause in sorted(causes) if cause < call_id and cause in self.errors}
-
-    def see(self, calls: Collection[int]) -> None:
-        with self._lock:
-            for call_id in calls:
-                self.errors.pop(call_id, None)
-            if not self.errors:
-                self._causes.clear()
-
-
 class Refusals:
     """A refusal is raised by its own thread's next call that waits.
 
@@ -82,11 +47,12 @@ class Refusals:
         """A reply has come, and with it word that each earlier call that has had none was accepted."""
         while self.unanswered and self.unanswered[0].id <= reply_id:
             call = self.unanswered.popleft()
-            if self.unseen.errors:
-                self.unseen.spread(call)
+            refused = error if call.id == reply_id else None
+            if self.unseen.failures and not refused:
+                self.unseen.spread(call.named, call.written)
             with self._lock:
-                if error and call.id == reply_id and not call.has_future:
-                    self._refusals.append(Refusal(call, error, set(call.written)))
+                if refused and not call.has_future:
+                    self._refusals.append(Refusal(call, refused, set(call.written)))
                     continue
                 for refusal in self._refusals:
                     if not refusal.stale.isdisjoint(call.named):

@@ -19,7 +19,7 @@ from opfarm._handles import (
 )
 from opfarm._link import Link, Turn
 from opfarm._operators import Operators, in_order
-from opfarm._requests import Compose, ask, post, submit
+from opfarm._requests import Compose, ask, post, raise_what_was_lost, submit
 from opfarm._results import Device, OperatorInfo, Usage, Verdict
 from opfarm._runs import Runs
 from opfarm._shortcuts import PRECISION_COMPARE, Shortcuts
@@ -41,6 +41,7 @@ class Session(Shortcuts):
         self._link = link
         self._device = device
         self._disconnect = disconnect
+        self._closed = False
         self._operators = Operators(link)
         self._runs = Runs(self._operators.divisible)
 
@@ -184,10 +185,15 @@ class Session(Shortcuts):
 
     def close(self) -> None:
         """Drop queued work and give the device back. An error that no call has raised yet is raised here."""
+        closed, self._closed = self._closed, True
         try:
-            if not self._link.lost and not self._link.is_forked:
-                with contextlib.suppress(Unavailable, WaitTimeout):
-                    ask(self._link, lambda turn: turn.request().end_session.SetInParent(), _CLOSING_SECONDS, True)
+            if closed or self._link.is_forked:
+                return
+            if self._link.lost:
+                raise_what_was_lost(self._link)
+                return
+            with contextlib.suppress(Unavailable, WaitTimeout):
+                ask(self._link, lambda turn: turn.request().end_session.SetInParent(), _CLOSING_SECONDS, True)
         finally:
             self._disconnect()
 
@@ -195,7 +201,7 @@ class Session(Shortcuts):
         return self
 
     def __exit__(self, kind: object, exception: BaseException | None, traceback: object) -> None:
-        if exception is None:
+        if exception is None or (isinstance(exception, SystemExit) and not exception.code):
             self.close()
         elif isinstance(exception, Exception):
             with contextlib.suppress(Error):  # It must not hide the one that is on its way.

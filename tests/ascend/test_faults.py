@@ -157,13 +157,24 @@ def test_a_hung_kernel_times_the_wait_out_and_keeps_its_memory(cann, card):
     assert card.usage().session_memory == 0
 
 
-def test_a_fault_behind_a_dropped_future_is_raised_by_close(own_standin):
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("inject", "cause"),
+    [
+        (lambda cann: cann.fail_kernel(507018), "injected"),
+        (lambda cann: cann.skip_kernel(), "no verdict"),
+        (lambda cann: cann.crash_kernel(), "signal"),
+    ],
+    ids=["exception", "no-verdict", "crash"],
+)
+def test_a_fault_behind_a_dropped_future_is_raised_by_close(own_standin, inject, cause):
     cann, server = own_standin()
     session = server.connect()
-    cann.fail_kernel(507018)
-    assert concurrent.futures.wait([session.submit("aclnnEqTensor", ONES, ONES)], PATIENCE).done
-    with raises(opfarm.KernelFault, 507018):
+    inject(cann)
+    assert concurrent.futures.wait([session.submit("aclnnPrecisionCompare", ONES, ONES)], PATIENCE).done
+    with pytest.raises(opfarm.DeviceFault, match=cause):
         session.close()
+    session.close()
 
 
 def test_a_difference_that_also_fails_the_stream_is_a_verdict_and_a_real_fault_is_not(own_standin):

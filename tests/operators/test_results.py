@@ -235,6 +235,16 @@ def test_no_way_of_running_precision_compare_is_truthy_on_a_difference(session):
             bool(unfinished)
 
 
+def test_a_tensor_is_not_silently_unequal_to_its_own_values(cpu_session):
+    zeros = cpu_session.upload(np.zeros(3))
+    for other in (0, [0, 0, 0], np.zeros(3), np.float32(0), cpu_session.upload(np.zeros(3))):
+        for left, right in ((zeros, other), (other, zeros)):
+            with pytest.raises(TypeError, match=r"session\.eq"):
+                _ = left != right
+    assert zeros in {zeros}
+    assert zeros in [None, zeros]
+
+
 def test_empty_inputs_are_the_same_and_leave_the_output_alone(session):
     nothing, out = np.empty((2, 0), "float16"), session.upload(np.uint32(7))
     assert session.precision_compare(nothing, nothing)

@@ -21,10 +21,7 @@ def stay_at(stage, session, reached):
     data = np.ones(16 << 20, "uint8")
     tensor = session.upload(data)
     if stage == "executing":
-        if session.device.backend == "cpu":
-            _out = occupy(session)
-        else:
-            _out = session.submit("aclnnEqTensor", [1], [1])
+        _out = occupy(session) if session.device.backend == "cpu" else session.submit("aclnnEqTensor", [1], [1])
         session.usage()  # The server now has the work, even if this process is stopped.
         reached()
         session.synchronize()

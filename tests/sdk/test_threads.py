@@ -86,21 +86,6 @@ def test_a_refusal_surfaces_once_at_the_next_call_that_waits(session, refused, w
     session.close()
 
 
-def test_futures_that_share_an_output_keep_their_own_errors(session):
-    out = session.empty(2, "bool")
-    futures = [session.submit("aclnnEqTensor", values, 1, out) for values in ([1, 1, 1], [0, 1])]
-    assert futures[1].result() is out
-    assert futures[0].exception().status == 161002
-    assert out.numpy().tolist() == [False, True]
-
-
-def test_close_counts_the_refused_futures_that_were_dropped(session):
-    futures = [session.submit("aclnnEqTensor", [1, 2], [1, 2, 3]) for _ in range(4)]
-    assert futures[1].exception()
-    with pytest.raises(opfarm.OperatorError, match=r"nobody has looked at\); 2 more"):
-        session.close()
-
-
 def test_another_thread_meets_a_refusal_only_through_what_it_left_stale(session):
     derived = session.empty(2, "bool")
     session.eq(refused_write(session), True, out=derived)

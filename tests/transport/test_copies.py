@@ -72,9 +72,11 @@ def test_a_source_that_cannot_be_trusted_never_passes_for_a_copy(rigged):
         target, failed, stale = (session.upload([True]) for _ in range(3))
         rigged.backend.fail_next("broken")
         session.eq_(failed, True)
-        for source, error in ((failed, opfarm.DeviceFault), (session.empty(1, "bool"), opfarm.UnwrittenTensor)):
+        for source, error in ((session.empty(1, "bool"), opfarm.UnwrittenTensor), (failed, opfarm.DeviceFault)):
             with pytest.raises(error):
                 target.copy_(source).numpy()
+        with pytest.raises(opfarm.DeviceFault):
+            target.numpy()
         session.eq([1, 2], 0, out=stale)
         with pytest.raises(opfarm.OperatorError):
             target.copy_(stale).numpy()

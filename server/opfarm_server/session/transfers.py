@@ -75,8 +75,10 @@ class Transfers:
             raise InvalidArgument(f"the source of a copy must be {view.dtype} too, and in another buffer")
         check_readable("the source", source)
         self._monitor.until(lambda: not self._queue.naming(source.buffer))
-        if source.buffer.failure:
-            raise source.buffer.failure.again()
+        if failure := source.buffer.failure:
+            self._monitor.until(lambda: not view.buffer.readers and not self._queue.naming(view.buffer))
+            view.buffer.failure = view.buffer.failure or failure
+            raise failure.again()
         self._write_from(view, source.layout, lambda box: self._backend.borrow(View(source.buffer, box)), chunk)
 
     def expand(self, view: View, data: Data, chunk: WriteTensorRequest) -> None:
