@@ -16,7 +16,7 @@ from opfarm._refusals import Refusals, Unanswered
 from opfarm._waiting import wait
 from opfarm_proto import attachments, wire
 from opfarm_proto.attachments import Data
-from opfarm_proto.errors import DeviceFault, Error, InvalidArgument, SessionLost
+from opfarm_proto.errors import DeviceFault, Error, HardwareFault, InvalidArgument, KernelTimeout, SessionLost
 from opfarm_proto.v1 import runtime_pb2 as pb
 
 _LARGEST_REQUEST = wire.LARGEST_MESSAGE - wire.CHUNK_BYTES // 16
@@ -37,22 +37,31 @@ class Link:
         self._calls: dict[int, Call] = {}
         self.refusals = Refusals()
         self.lost: Error | None = None
-        self.loss_is_news = False  # It may have cost work, and no call has raised it.
+        self._cut_short = False  # The loss ended some calls.
+        self.loss_raised = False
         threading.Thread(target=self._read, name="opfarm-replies", daemon=True).start()
 
     @property
     def is_forked(self) -> bool:
         return os.getpid() != self._pid
 
+    @property
+    def loss_matters(self) -> bool:
+        """Whether the session was lost to a fault, or with calls that got no answer."""
+        return isinstance(self.lost, DeviceFault) or bool(self._calls or self._cut_short or self.refusals.unanswered)
+
     def check(self) -> None:
         if self.is_forked:
             raise SessionLost(FORKED)
         if self.lost:
-            self.note_loss_raised()
-            raise self.lost.again()
+            raise self.raising(self.lost.again())
 
-    def note_loss_raised(self) -> None:
-        self.loss_is_news = False
+    def raising(self, error: Error) -> Error:
+        """Note an error that the caller is about to get. Some tell of the session's end before it has come."""
+        ended = self.lost is not None and error.message == self.lost.message
+        if ended or isinstance(error, SessionLost | HardwareFault | KernelTimeout):
+            self.loss_raised = True
+        return error
 
     def send(self, compose: Callable[[Turn], None], call: Call | None) -> Turn:
         """Send the requests of one call. With no `call` to gather replies, only a refusal will come back."""
@@ -94,9 +103,7 @@ class Link:
             self.pipe.outbox.release(handle)
 
     def close(self, reason: Error) -> None:
-        if not self.lost:
-            self.loss_is_news = isinstance(reason, DeviceFault) or bool(self._calls or self.refusals.unanswered)
-            self.lost = reason
+        self.lost = self.lost or reason
         self.pipe.close()
 
     def _read(self) -> None:
@@ -114,6 +121,7 @@ class Link:
             reason = self.lost or self._explain(failure)
         finally:
             self.close(reason)
+            self._cut_short = bool(self._calls)
             for call_id in list(self._calls):
                 self._end(call_id, None, reason.again())
             self._on_lost()

@@ -24,8 +24,7 @@ def ask(link: Link, compose: Compose, timeout: float | None = None, everything: 
             raise WaitTimeout(f"the work has not finished after {timeout} s")
         _raise_earlier(link, turn.id, None if everything else turn.named)
         if call.error:
-            link.note_loss_raised()
-            raise call.error.again()
+            raise link.raising(call.error.again())
     except BaseException:
         for handle in turn.made:
             link.release(handle)
@@ -47,7 +46,7 @@ def submit(link: Link, compose: Compose, result: Callable[[Call], T]) -> Future[
 def raise_what_was_lost(link: Link) -> None:
     """For a session that has gone: the first error that no call has raised."""
     _raise_earlier(link, sys.maxsize, None)
-    if link.loss_is_news:
+    if link.loss_matters:
         link.check()
 
 
@@ -55,22 +54,22 @@ def _raise_earlier(link: Link, call_id: int, named: Collection[int] | None) -> N
     thread = threading.current_thread()
     if refusals := link.refusals.before(call_id, thread, named):
         link.refusals.tell(refusals, thread)
-        raise first_cause([refusal.error for refusal in refusals])
+        raise link.raising(first_cause([refusal.error for refusal in refusals]))
     if errors := link.refusals.unseen.before(call_id, thread, named):
         link.refusals.unseen.tell(errors, thread)
-        raise first_cause(errors.values())
+        raise link.raising(first_cause(errors.values()))
 
 
 def _resolve(link: Link, future: Future[T], thread: threading.Thread, result: Callable[[Call], T], call: Call) -> None:
     """An earlier call's error may have left this one's inputs stale, and is then what its Future shows."""
     refusals, unseen = link.refusals, link.refusals.unseen
-    is_loss = call.error is not None and (link.lost is not None or isinstance(call.error, SessionLost))
-    if call.error and not is_loss:
+    # The end of a session fails all its calls, and is told once for them all.
+    if call.error and not (link.lost or isinstance(call.error, SessionLost)):
         unseen.add(call, call.error, future, thread)
     if earlier := refusals.before(call.id, thread, call.named):
         future.fail(first_cause([each.error for each in earlier]), partial(_see_refusals, link, call, thread))
     elif call.error:
-        future.fail(call.error, link.note_loss_raised if is_loss else partial(_see_own, link, call))
+        future.fail(call.error, partial(_see_own, link, call))
     elif call.arrays and (errors := unseen.before(call.id, thread, call.named)):
         future.fail(first_cause(errors.values()), partial(_see_unseen, link, call))
     else:
@@ -86,6 +85,8 @@ def _resolve(link: Link, future: Future[T], thread: threading.Thread, result: Ca
 
 
 def _see_own(link: Link, call: Call) -> None:
+    if call.error:
+        link.raising(call.error)
     link.refusals.unseen.tell((call.id,), threading.current_thread())
 
 

@@ -187,7 +187,7 @@ class Session(Shortcuts):
         """Drop queued work and give the device back. An error that no call has raised yet is raised here."""
         closed, self._closed = self._closed, True
         try:
-            if closed or self._link.is_forked:
+            if closed or self._link.is_forked or self._link.loss_raised:
                 return
             if self._link.lost:
                 raise_what_was_lost(self._link)

@@ -177,6 +177,16 @@ def test_a_fault_behind_a_dropped_future_is_raised_by_close(own_standin, inject,
     session.close()
 
 
+@pytest.mark.slow
+def test_close_does_not_repeat_a_fault_that_then_ended_the_session(own_standin):
+    cann, server = own_standin()
+    with server.connect() as session:
+        cann.fail_kernel(507053)
+        with pytest.raises(opfarm.HardwareFault):
+            session.eq(ONES, ONES)
+        until(lambda: "closed" in repr(session))
+
+
 def test_a_difference_that_also_fails_the_stream_is_a_verdict_and_a_real_fault_is_not(own_standin):
     cann, server = own_standin(difference_fails_stream=True)
     with server.connect() as session:
