@@ -8,7 +8,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 import pytest
 
 import opfarm
-from servers import PATIENCE, occupy
+from servers import PATIENCE, endless_operands
 
 EQ = "aclnnEqTensor"
 
@@ -111,10 +111,8 @@ def test_a_clean_exit_does_not_hide_it(server):
 
 @pytest.mark.slow
 def test_close_tells_of_a_lost_session_only_if_that_cost_work_and_is_news(disposable_cpu_server):
-    sessions = [disposable_cpu_server.connect() for _ in range(3)]
-    outputs = [occupy(session) for session in sessions[:2]]
-    futures = [session.submit(EQ, out, 0) for session, out in zip(sessions, outputs, strict=False)]
-    unaware, aware, idle = sessions
+    unaware, aware, idle = (disposable_cpu_server.connect() for _ in range(3))
+    futures = [session.submit("aclnnPrecisionCompare", *endless_operands(session)) for session in (unaware, aware)]
     disposable_cpu_server.process.kill()
     assert not wait(futures, PATIENCE).not_done
     assert isinstance(futures[1].exception(), opfarm.SessionLost)
