@@ -75,9 +75,13 @@ class Device:
         return {session_id: session.memory_used for session_id, session in list(self._sessions.items())}
 
     def close(self) -> None:
-        sessions = list(self._sessions.values())
+        sessions, reason = list(self._sessions.values()), None
+        try:
+            self.check()
+        except Error as trouble:  # A call that waits may be answered before its lease has told the cause.
+            reason = trouble
         for session in sessions:
-            session.end(None)
+            session.end(reason)
         deadline = time.monotonic() + _CLOSING_SECONDS
         if all(session.drain(deadline - time.monotonic()) for session in sessions):
             self._backend.close()

@@ -3,6 +3,7 @@
 import pytest
 
 import opfarm
+from opfarm._lease import Lease
 from pool.farm import Farm, works
 from servers import PATIENCE, occupy, until
 from standin import StandIn
@@ -52,6 +53,17 @@ def test_an_endless_operator_on_the_cpu_counts_as_a_hang(devices):
         with farm.connect() as session:
             assert works(session)
         assert farm.device(0).faults == 1
+
+
+@pytest.mark.slow
+def test_a_call_that_is_answered_ahead_of_its_lease_gets_the_cause_too(monkeypatch):
+    monkeypatch.setattr(Lease, "watch", lambda lease, on_end: None)
+    with (
+        Farm("0", "--op-timeout", 1) as farm,
+        farm.connect(transport="grpc") as session,
+        pytest.raises(opfarm.KernelTimeout),
+    ):
+        occupy(session).numpy()
 
 
 def test_an_endless_operator_on_a_card_counts_as_a_hang(tmp_path):
