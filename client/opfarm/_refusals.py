@@ -81,4 +81,4 @@ class Refusals:
 def first_cause(errors: Collection[Error]) -> Error:
     error, later = next(iter(errors)), len(errors) - 1
     note = f"; {later} more of the calls that did not wait failed after this one" if later else ""
-    return type(error)(error.message + note, error.status)
+    return error.again(note=note)

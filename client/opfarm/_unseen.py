@@ -29,7 +29,7 @@ class Unseen:
         self._causes: dict[int, set[int]] = {}  # The calls that left each handle stale.
 
     def add(self, call: Call, error: Error, future: Future[Any], thread: threading.Thread) -> None:
-        error = type(error)(f"{error.message} (from an earlier submit)", error.status)
+        error = error.again(note=" (from an earlier submit)")
         with self._lock:
             self.failures[call.id] = _Failure(error, future, thread if call.written else None)
             for handle in call.written:

@@ -38,9 +38,9 @@ class Error(Exception):
     def __str__(self) -> str:
         return f"{self.message} ({self.status})" if self.status else self.message
 
-    def again(self, context: str = "") -> "Error":
+    def again(self, context: str = "", note: str = "") -> "Error":
         """A copy to raise, so that a remembered error gathers no tracebacks and keeps no frames alive."""
-        return type(self)(context + self.message, self.status)
+        return type(self)(context + self.message + note, self.status)
 
 
 class OperatorError(Error):

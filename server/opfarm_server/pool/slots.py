@@ -162,7 +162,7 @@ class Slot:
                 self._count_towards_quarantine()
             lost = trouble.again(f"device {self.index} failed, and its sessions are lost: ")
             if excused:
-                lost = type(lost)(f"{lost.message}. {_SUSPECT_THE_OPERATOR}", lost.status)
+                lost = lost.again(note=f". {_SUSPECT_THE_OPERATOR}")
             for lease in list(self.leases):
                 if lease.kind != "cards":
                     self._pool.end(lease, lost.again())
